@@ -1,0 +1,39 @@
+# Everything that builds, tests and lints Whittle. ./run makes this environment on first use.
+name: whittle
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - cxx-compiler=2.0.0
+  - gxx=15.3.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - mold=2.40.4
+  # Libraries
+  - cli11=2.7.2
+  - fmt=12.1.0
+  - libboost-devel=1.91.0
+  - libgrpc=1.83.1
+  - libonnx=1.22.0
+  - libprotobuf=7.35.1
+  - openssl=3.6.5
+  - prometheus-cpp=1.3.0
+  # OpenCL. The loader reads only this environment's vendors folder: ocl-icd-system links the
+  # system's folder into it, without which a GPU node would silently run PoCL.
+  - ocl-icd=2.3.4
+  - ocl-icd-system=1.0.0
+  - opencl-headers=2025.06.13
+  - pocl-cpu=7.1
+  # Tests and the demo
+  - curl=8.23.0
+  - grpcurl=1.9.3
+  - gtest=1.18.0
+  - jq=1.8.2
+  - onnxruntime-cpp=1.24.2=*cpu*
+  # Linters. clang-22 holds the built-in headers that clang-tidy needs.
+  - buf=1.66.0
+  - clang-22=22.1.*
+  - clang-tools=22.1.0
+  - shellcheck=0.11.0
