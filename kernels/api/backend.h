@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <expected>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "kernels/api/plan.h"
+
+namespace whittle::kernels {
+
+// Receives the bytes of `Plan::results[result]`, in order and in blocks of bounded size. The blocks of
+// one result are not mixed with another's. Returning false stops the run.
+using Sink = std::function<bool(size_t result, std::span<const std::byte> block)>;
+
+struct Failure {
+  enum class Kind : uint8_t {
+    kData,      // `step` met values with no agreed answer. Another back end would fail too.
+    kTooLarge,  // `step` needs a larger buffer than the device has.
+    kHost,      // A Load or the sink returned false.
+    kDevice,    // The device or its driver failed.
+  };
+
+  static Failure OfFault(FaultCode fault, StepId step);
+
+  Kind kind = Kind::kDevice;
+  StepId step = 0;
+  std::string message;
+};
+
+// Runs plans, one at a time. What a failed run has delivered must be thrown away.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string device_name() const = 0;
+
+  // Every step must satisfy IsWellFormed.
+  virtual std::expected<void, Failure> Run(const Plan& plan, const Sink& sink) = 0;
+};
+
+inline Failure Failure::OfFault(FaultCode fault, StepId step) {
+  const char* message = fault == kDivisionByZero    ? "an integer is divided by zero"
+                        : fault == kNotANumber      ? "an operand is NaN, for which runtimes differ"
+                        : fault == kIndexOutOfRange ? "an index is out of range"
+                                                    : "a value is out of range for its type";
+  return {.kind = Kind::kData, .step = step, .message = message};
+}
+
+}  // namespace whittle::kernels

@@ -1,0 +1,55 @@
+// Compiles the scalar formulas that the CPU shares with OpenCL.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/api/plan.h"
+
+namespace whittle::kernels::cpu {
+
+using I8 = int8_t;
+using U8 = uint8_t;
+using I16 = int16_t;
+using U16 = uint16_t;
+using I32 = int32_t;
+using U32 = uint32_t;
+using I64 = int64_t;
+using U64 = uint64_t;
+
+using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::ceil, std::cos, std::cosh, std::erf,
+    std::exp, std::fabs, std::floor, std::fmod, std::log, std::pow, std::rint, std::sin, std::sinh, std::sqrt, std::tan,
+    std::tanh, std::trunc;
+
+inline float as_float(U32 bits) { return std::bit_cast<float>(bits); }
+inline U32 as_uint(float value) { return std::bit_cast<U32>(value); }
+
+// Callers pass the operation and the types as constants, so inlining leaves one case of each switch.
+#define FORMULA [[gnu::always_inline]] static inline
+#define GLOBAL
+
+struct Conversions {
+#include "kernels/formulas/conversions.inc"
+};
+
+template <class T>
+struct RealFormulas {
+  using Wide = double;
+#include "kernels/formulas/real.inc"
+};
+
+template <class T>
+struct IntegerFormulas {
+  using Wide = T;
+#include "kernels/formulas/integer.inc"
+};
+
+#undef FORMULA
+#undef GLOBAL
+
+template <class T>
+using Formulas = std::conditional_t<std::is_integral_v<T>, IntegerFormulas<T>, RealFormulas<T>>;
+
+}  // namespace whittle::kernels::cpu

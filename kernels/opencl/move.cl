@@ -1,0 +1,20 @@
+// Data movement. T is an unsigned integer as wide as the elements.
+
+__kernel void strided_copy(long count, __global const T* in, View from, __global T* out, View to) {
+  const long i = get_global_id(0);
+  if (i < count) out[Locate(&to, i)] = in[Locate(&from, i)];
+}
+
+// Takes [outer, extent, inner] to [outer, index_count, inner].
+__kernel void gather(long count, __global const T* in, long extent, long inner, __global const long* indices,
+                     long index_count, __global T* out, __global int* first_fault, int step) {
+  const long i = get_global_id(0);
+  if (i >= count) return;
+  const long row = i / inner;
+  const long index = indices[row % index_count];
+  if (index < -extent || index >= extent) {
+    Report(first_fault, step, kIndexOutOfRange);
+    return;
+  }
+  out[i] = in[(row / index_count * extent + (index < 0 ? index + extent : index)) * inner + i % inner];
+}
