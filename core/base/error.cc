@@ -1,0 +1,45 @@
+#include "core/base/error.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace whittle {
+namespace {
+
+// In the order of Reason.
+constexpr auto kNames = std::to_array<std::string_view>({
+    "OPTION_INVALID",
+    "MODEL_INVALID",
+    "FILE_MISSING",
+    "UPLOAD_INCOMPLETE",
+    "CHUNK_OUT_OF_ORDER",
+    "DIGEST_MISMATCH",
+    "DEVICE_UNAVAILABLE",
+    "MODEL_TOO_LARGE",
+    "QUEUE_FULL",
+    "DRAINING",
+    "WORKER_CRASHED",
+    "INVARIANT_BROKEN",
+    "IO_ERROR",
+    "CANCELLED",
+    "SERVER_UNREACHABLE",
+});
+static_assert(kNames.size() == static_cast<size_t>(Reason::kServerUnreachable) + 1);
+
+}  // namespace
+
+std::string_view NameOf(Reason reason) { return kNames.at(static_cast<size_t>(reason)); }
+
+std::optional<Reason> ReasonNamed(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<Reason>(found - kNames.begin());
+}
+
+void ThrowBrokenInvariant(const char* condition, const char* file, int line) {
+  throw BrokenInvariant(fmt::format("{} does not hold at {}:{}", condition, file, line));
+}
+
+}  // namespace whittle

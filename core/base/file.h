@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/error.h"
+
+namespace whittle {
+
+// An open regular file. It is read with pread and never mapped: mapped pages count as resident memory,
+// and a mapped file that someone cuts short is a SIGBUS.
+class File {
+ public:
+  // `label` names the file in messages, which then reveal no path of a server.
+  static Result<std::shared_ptr<File>> OpenForReading(const std::string& path, std::string label);
+  // Fails if the path exists.
+  static Result<std::shared_ptr<File>> Create(const std::string& path, std::string label);
+  // A file with no name, which vanishes with the process.
+  static Result<std::shared_ptr<File>> CreateScratch(const std::string& folder);
+
+  File(int descriptor, int64_t size, std::string label);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  int descriptor() const { return descriptor_; }
+  int64_t size() const { return size_; }
+  const std::string& label() const { return label_; }
+  bool IsAt(const std::string& path) const;
+
+  Result<> ReadAt(int64_t offset, std::span<std::byte> out) const;
+  Result<std::string> Read(int64_t offset, int64_t length) const;
+
+  Result<> Append(std::span<const std::byte> data);
+  Result<> Append(std::string_view data) { return Append(std::as_bytes(std::span(data))); }
+  // Copies inside the kernel where the two file systems allow it.
+  Result<> AppendRange(const File& source, int64_t offset, int64_t length);
+
+ private:
+  int descriptor_;
+  int64_t size_;
+  std::string label_;
+};
+
+// The error for the system call that just failed, as in "cannot write 'x': No space left on device; ...".
+std::unexpected<Error> FailFromErrno(std::string_view verb, std::string_view label);
+
+// A model may keep each of thousands of tensors in a file of its own.
+void RaiseOpenFileLimit();
+
+}  // namespace whittle

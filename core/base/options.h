@@ -1,0 +1,29 @@
+// What a request may ask for. proto/whittle/v1/options.proto documents each field.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whittle {
+
+enum class Device : uint8_t { kAuto, kCpu, kOpenCl, kGpu };
+enum class Numerics : uint8_t { kRounding, kExact };
+enum class Weights : uint8_t { kAuto, kInline, kExternal, kSame };
+
+// A job's model file has this name among its results, wherever the caller then puts it.
+inline constexpr std::string_view kResultModelName = "model.onnx";
+
+struct Options {
+  std::optional<Device> device;  // Unset means the server's choice, or kAuto.
+  Numerics numerics = Numerics::kRounding;
+  Weights weights = Weights::kAuto;
+  std::optional<int64_t> max_growth_bytes;
+  std::vector<std::string> skip;
+  std::vector<std::string> only;
+  std::string data_file_name = "model.onnx.data";
+};
+
+}  // namespace whittle

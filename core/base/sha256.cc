@@ -1,0 +1,32 @@
+#include "core/base/sha256.h"
+
+#include <fmt/ranges.h>
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <array>
+
+namespace whittle {
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  WHITTLE_CHECK(context_ && EVP_DigestInit(context_.get(), EVP_sha256()) == 1);
+}
+
+void Sha256::Add(std::string_view data) { EVP_DigestUpdate(context_.get(), data.data(), data.size()); }
+
+std::string Sha256::Finish() {
+  std::array<unsigned char, 32> digest{};
+  EVP_DigestFinal(context_.get(), digest.data(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+Result<std::string> Sha256Of(const File& file) {
+  constexpr int64_t kBlockBytes = int64_t{1} << 18;
+  Sha256 digest;
+  for (int64_t offset = 0; offset < file.size(); offset += kBlockBytes) {
+    digest.Add(WHITTLE_TRY(file.Read(offset, std::min(kBlockBytes, file.size() - offset))));
+  }
+  return digest.Finish();
+}
+
+}  // namespace whittle

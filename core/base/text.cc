@@ -1,0 +1,62 @@
+#include "core/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <vector>
+
+namespace whittle {
+namespace {
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::ranges::iota(row, 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t substituted = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({substituted, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string Printable(std::string_view text, size_t max_bytes) {
+  const std::string literal = fmt::format("{:?}", text.substr(0, max_bytes));
+  // The literal's own quoting is undone, so that escaping text twice changes nothing.
+  std::string plain;
+  for (size_t i = 1; i + 1 < literal.size(); ++i) {
+    if (literal[i] == '\\' && (literal[i + 1] == '\\' || literal[i + 1] == '"')) ++i;
+    plain += literal[i];
+  }
+  return text.size() > max_bytes ? plain + "..." : plain;
+}
+
+std::string Quoted(std::string_view text) { return "'" + Printable(text) + "'"; }
+
+std::string FormatBytes(int64_t bytes) {
+  static constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double amount = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, kUnits.at(unit));
+}
+
+std::string Counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {
+  constexpr size_t kLongestWord = 200;
+  if (candidates.empty()) return {};
+  return std::ranges::min(candidates, {},
+                          [&](std::string_view other) { return EditDistance(word.substr(0, kLongestWord), other); });
+}
+
+}  // namespace whittle

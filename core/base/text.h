@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace whittle {
+
+// Text from a model or a caller, made safe for a terminal, a log or a protobuf string: control characters
+// and broken UTF-8 are escaped, and text past `max_bytes` is cut.
+std::string Printable(std::string_view text, size_t max_bytes = 200);
+
+// The same, between single quotes.
+std::string Quoted(std::string_view text);
+
+// As in "512 B" and "1.5 MiB".
+std::string FormatBytes(int64_t bytes);
+
+// As in "1 node" and "2 nodes".
+std::string Counted(int64_t count, std::string_view noun);
+
+// The candidate that is the fewest edits away from `word`, for "did you mean".
+std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+}  // namespace whittle

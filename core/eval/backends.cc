@@ -1,0 +1,51 @@
+#include "core/eval/backends.h"
+
+#include "core/base/text.h"
+#include "kernels/cpu/cpu_backend.h"
+
+namespace whittle {
+namespace {
+
+// A GPU pays only for plans that do much more than move their data, and enough to cover loading its driver.
+bool PaysForTransfer(const kernels::Plan& plan) {
+  constexpr double kLeastWork = 1e9;
+  constexpr double kLeastWorkPerElementMoved = 32;
+  double work = 0;
+  double moved = 0;
+  for (const kernels::Step& step : plan.steps) {
+    (std::holds_alternative<kernels::Load>(step.primitive) ? moved : work) += kernels::WorkOf(step);
+  }
+  for (const kernels::StepId result : plan.results) moved += static_cast<double>(plan.steps[result].count);
+  return work >= kLeastWork && work >= kLeastWorkPerElementMoved * moved;
+}
+
+}  // namespace
+
+Backends::Backends() : cpu_(kernels::MakeCpuBackend()) {}
+
+const std::vector<kernels::OpenClDevice>& Backends::devices() {
+  if (!devices_) devices_ = kernels::FindOpenClDevices();
+  return *devices_;
+}
+
+Result<kernels::Backend*> Backends::Demand(Device device) {
+  if (devices().empty() || (device == Device::kGpu && !devices().front().is_gpu)) {
+    return Fail(Reason::kDeviceUnavailable,
+                std::string(device == Device::kGpu ? "no GPU" : "no device") +
+                    " with OpenCL and double precision was found; install its driver, or use --device cpu");
+  }
+  if (!opencl_) {
+    auto made = kernels::MakeOpenClBackend(devices().front());
+    if (!made) return Fail(Reason::kDeviceUnavailable, Printable(made.error().message) + "; use --device cpu");
+    opencl_ = std::move(*made);
+  }
+  return opencl_.get();
+}
+
+Result<kernels::Backend*> Backends::Place(const kernels::Plan& plan, Device device) {
+  if (device == Device::kOpenCl || device == Device::kGpu) return Demand(device);
+  if (device == Device::kAuto && PaysForTransfer(plan)) return Demand(Device::kGpu).value_or(cpu_.get());
+  return cpu_.get();
+}
+
+}  // namespace whittle

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/options.h"
+#include "kernels/api/backend.h"
+#include "kernels/opencl/opencl_backend.h"
+
+namespace whittle {
+
+// The back ends of a process. They outlive a job, so that a worker builds each kernel once.
+// OpenCL is loaded only when something asks for it.
+class Backends {
+ public:
+  Backends();
+
+  kernels::Backend& cpu() { return *cpu_; }
+  const std::vector<kernels::OpenClDevice>& devices();
+
+  // The back end that kOpenCl or kGpu demands.
+  Result<kernels::Backend*> Demand(Device device);
+
+  // Where a plan should run. Under kAuto that hangs on its size and the machine's devices, never on timing.
+  Result<kernels::Backend*> Place(const kernels::Plan& plan, Device device);
+
+  // After a device failure: the next use starts with a new context.
+  void DropOpenCl() { opencl_.reset(); }
+
+ private:
+  std::unique_ptr<kernels::Backend> cpu_;
+  std::unique_ptr<kernels::Backend> opencl_;
+  std::optional<std::vector<kernels::OpenClDevice>> devices_;
+};
+
+}  // namespace whittle

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "core/eval/runner.h"
+#include "core/ir/model.h"
+
+namespace whittle {
+
+// Decides which nodes are pending constants, and evaluates them. It gives values their contents and leaves
+// the graph as it is: which results are worth storing is for the passes to say.
+class Folder {
+ public:
+  Folder(Model& model, Runner& runner, Numerics numerics, Observer& observer);
+
+  // For a node whose inputs are all constant and whose output types are inferred: marks its outputs as
+  // pending if it can be evaluated, and evaluates small ones at once.
+  Result<> Admit(const Node& node);
+
+  // Gives contents to pending values, with one plan for all that they hang on. A node that fails is left
+  // in the graph with a warning, and it and its dependants are pending no more.
+  Result<> Evaluate(std::span<const Value* const> values);
+
+  // Leaves a node with constant inputs in the graph, with a warning.
+  void GiveUp(const Node& node, std::string_view cause);
+
+  // Why a node with constant inputs is not pending.
+  std::string_view RefusalOf(const Node& node) const;
+
+ private:
+  std::string_view FindRefusal(const Node& node) const;
+  Result<bool> TryToEvaluate(std::vector<const Value*> values);
+
+  Model& model_;
+  Runner& runner_;
+  Numerics numerics_;
+  Observer& observer_;
+  int64_t most_elements_;
+  std::unordered_map<size_t, std::string_view> refusals_;  // By node id.
+  std::unordered_set<size_t> failed_;
+};
+
+bool HasConstantInputs(const Node& node);
+// True if every output has a static shape of few elements.
+bool HasSmallOutputs(const Node& node);
+
+}  // namespace whittle

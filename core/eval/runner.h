@@ -1,0 +1,37 @@
+#pragma once
+
+#include <expected>
+#include <string>
+#include <vector>
+
+#include "core/base/report.h"
+#include "core/eval/backends.h"
+#include "core/tensor/bytes.h"
+
+namespace whittle {
+
+// Runs a job's plans on the right back end, stores their results and keeps count.
+class Runner {
+ public:
+  // The bytes of each result, or the step that could not be computed.
+  using Outcome = std::expected<std::vector<Bytes>, kernels::Failure>;
+
+  Runner(Backends& backends, Device device, std::string scratch_folder, Observer& observer);
+
+  // `nodes` is how many nodes the plan stands for. An error ends the job.
+  Result<Outcome> Run(const kernels::Plan& plan, int64_t nodes);
+
+  // What has run since the last call.
+  std::vector<FoldStatistics> TakeStatistics() { return std::exchange(statistics_, {}); }
+
+ private:
+  Result<Outcome> RunOn(kernels::Backend& backend, const kernels::Plan& plan, int64_t nodes);
+
+  Backends& backends_;
+  Device device_;
+  Scratch scratch_;
+  Observer& observer_;
+  std::vector<FoldStatistics> statistics_;
+};
+
+}  // namespace whittle

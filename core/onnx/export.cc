@@ -1,0 +1,240 @@
+#include "core/onnx/export.h"
+
+#include <fmt/format.h>
+
+#include <unordered_set>
+
+#include "core/base/text.h"
+#include "core/onnx/names.h"
+#include "core/onnx/protos.h"
+#include "core/onnx/tensor_writer.h"
+
+namespace whittle {
+namespace {
+
+using onnx::AttributeProto, onnx::FunctionProto, onnx::GraphProto, onnx::ModelProto, onnx::NodeProto,
+    onnx::ValueInfoProto;
+
+constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+constexpr int64_t kLargestMessage = std::numeric_limits<int32_t>::max() - 1;
+
+// Serialized messages merge when they are joined, which is how extras get back into theirs.
+std::string ValueInfo(const std::string& name, const Type& type, const std::string& extras) {
+  ValueInfoProto proto;
+  proto.set_name(name);
+  if (type.is_complete()) WriteType(type, &Dim::declared_name, *proto.mutable_type());
+  return proto.SerializeAsString() + extras;
+}
+
+std::string DeclaredInfo(const std::string& name, const Declaration& declaration) {
+  return ValueInfo(name, Type(), declaration.serialized);
+}
+
+Rope NodeHead(const std::string& op_type, std::span<const std::string> inputs, std::span<const std::string> outputs) {
+  Rope rope;
+  for (const std::string& name : inputs) rope.AppendField(NodeProto::kInputFieldNumber, name);
+  for (const std::string& name : outputs) rope.AppendField(NodeProto::kOutputFieldNumber, name);
+  rope.AppendField(NodeProto::kOpTypeFieldNumber, op_type);
+  return rope;
+}
+
+// ONNX Runtime refuses two nodes of one name, which inlining a branch can bring about.
+class NodeNames {
+ public:
+  explicit NodeNames(const Graph& graph) {
+    for (const Node& node : graph.nodes()) labels_.insert(node.operation().name);
+  }
+
+  std::string Claim(const std::string& label) {
+    const auto [entry, is_first] = last_suffix_.emplace(label, 0);
+    if (is_first || label.empty()) return label;
+    std::string name = label;
+    while (!labels_.insert(name).second) name = fmt::format("{}_{}", label, ++entry->second);
+    return name;
+  }
+
+ private:
+  std::unordered_set<std::string> labels_;
+  std::unordered_map<std::string, int> last_suffix_;
+};
+
+class Encoder {
+ public:
+  Encoder(const Model& model, const Names& names, Weights weights, const ExportOptions& options,
+          int64_t value_info_room)
+      : model_(model), names_(names), tensors_(weights, options), value_info_room_(value_info_room) {}
+
+  EncodedModel Encode() && {
+    const ModelHeader& header = model_.header();
+    ModelProto head;
+    head.set_ir_version(header.ir_version);
+    Rope rope(head.SerializeAsString() + header.extras);
+    rope.AppendField(ModelProto::kGraphFieldNumber, Encode(model_.graph()));
+    for (const OpsetImport& opset : header.opsets) {
+      onnx::OperatorSetIdProto entry;
+      entry.set_domain(opset.domain);
+      entry.set_version(opset.version);
+      rope.AppendField(ModelProto::kOpsetImportFieldNumber, entry.SerializeAsString() + opset.extras);
+    }
+    for (const Function& function : model_.functions())
+      rope.AppendField(ModelProto::kFunctionsFieldNumber, Encode(function));
+
+    EncodedModel encoded{.files = std::move(tensors_.data_files()), .size_bytes = rope.size() + tensors_.data_bytes()};
+    encoded.files.insert(encoded.files.begin(), {.name = std::string(kResultModelName), .contents = std::move(rope)});
+    return encoded;
+  }
+
+ private:
+  Rope Encode(const Function& function) {
+    Rope rope(function.extras);
+    for (const Value* input : function.body->inputs())
+      rope.AppendField(FunctionProto::kInputFieldNumber, names_.Of(*input));
+    for (const std::string& name : names_.OutputsOf(*function.body))
+      rope.AppendField(FunctionProto::kOutputFieldNumber, name);
+    AppendNodes(*function.body, FunctionProto::kNodeFieldNumber, rope);
+    return rope;
+  }
+
+  Rope Encode(const Graph& graph) {
+    Rope rope(graph.extras());
+    for (const Value* input : graph.inputs()) {
+      rope.AppendField(GraphProto::kInputFieldNumber, DeclaredInfo(names_.Of(*input), input->declaration()));
+      AppendInitializer(*input, rope);
+    }
+    for (const Value* initializer : graph.initializers()) AppendStoredValue(*initializer, rope);
+    AppendNodes(graph, GraphProto::kNodeFieldNumber, rope);
+    const std::vector<std::string>& outputs = names_.OutputsOf(graph);
+    for (size_t slot = 0; slot < outputs.size(); ++slot) {
+      rope.AppendField(GraphProto::kOutputFieldNumber, DeclaredInfo(outputs[slot], graph.ports()[slot].declaration));
+    }
+    const std::unordered_set<std::string_view> is_output(outputs.begin(), outputs.end());
+    for (const Node& node : graph.nodes()) {
+      for (const Value* value : node.outputs()) {
+        if (value != nullptr && !is_output.contains(names_.Of(*value))) AppendValueInfo(*value, rope);
+      }
+    }
+    return rope;
+  }
+
+  // Below IR 4 an initializer must be an input too, and a body's inputs are not ours to add to.
+  void AppendStoredValue(const Value& value, Rope& graph) {
+    const std::string& name = names_.Of(value);
+    const bool must_be_input = model_.header().lists_initializers_as_inputs() && !value.graph()->is_sealed();
+    if (must_be_input && value.graph()->owner() != nullptr && value.contents() != nullptr) {
+      Rope node = NodeHead("Constant", {}, {&name, 1});
+      node.AppendField(NodeProto::kAttributeFieldNumber, Encode({.name = "value", .value = *value.contents()}, true));
+      graph.AppendField(GraphProto::kNodeFieldNumber, node);
+      return;
+    }
+    if (must_be_input) graph.AppendField(GraphProto::kInputFieldNumber, ValueInfo(name, value.type(), ""));
+    AppendInitializer(value, graph);
+  }
+
+  void AppendInitializer(const Value& value, Rope& graph) {
+    const std::string& name = names_.Of(value);
+    if (const Tensor* tensor = value.contents() != nullptr ? value.contents() : std::get_if<Tensor>(&value.initial())) {
+      graph.AppendField(GraphProto::kInitializerFieldNumber, tensors_.EncodeWeight(*tensor, name));
+    } else if (const auto* sparse = std::get_if<SparseTensor>(&value.initial())) {
+      graph.AppendField(GraphProto::kSparseInitializerFieldNumber, TensorWriter::EncodeSparse(*sparse, name));
+    }
+  }
+
+  void AppendValueInfo(const Value& value, Rope& graph) {
+    const Declaration& declaration = value.declaration();
+    // Where we inferred nothing, a runtime may need the declaration, so it never gives way.
+    if (value.facts().is_declared || !value.type().is_complete()) {
+      if (!declaration.serialized.empty()) {
+        graph.AppendField(GraphProto::kValueInfoFieldNumber, DeclaredInfo(names_.Of(value), declaration));
+      }
+      return;
+    }
+    if (value_info_room_ <= 0) return;
+    constexpr int64_t kLongestHeader = 6;
+    const std::string info = ValueInfo(names_.Of(value), value.type(), declaration.notes);
+    value_info_room_ -= std::ssize(info) + kLongestHeader;
+    if (value_info_room_ >= 0) graph.AppendField(GraphProto::kValueInfoFieldNumber, info);
+  }
+
+  void AppendNodes(const Graph& graph, int field, Rope& rope) {
+    NodeNames node_names(graph);
+    for (const Node& node : graph.nodes())
+      rope.AppendField(field, Encode(node, node_names.Claim(node.operation().name)));
+    std::unordered_set<std::string_view> copied;
+    const std::vector<std::string>& outputs = names_.OutputsOf(graph);
+    for (size_t slot = 0; slot < outputs.size(); ++slot) {
+      const std::string& own = names_.Of(*graph.return_node().input(slot));
+      if (own == outputs[slot] || !copied.insert(outputs[slot]).second) continue;
+      rope.AppendField(field, NodeHead("Identity", {&own, 1}, {&outputs[slot], 1}));
+    }
+  }
+
+  Rope Encode(const Node& node, const std::string& name) {
+    const Operation& operation = node.operation();
+    Rope rope = NodeHead(operation.op_type, NamesOf(node.inputs()), NamesOf(node.outputs()));
+    if (!name.empty()) rope.AppendField(NodeProto::kNameFieldNumber, name);
+    if (!operation.domain.empty()) rope.AppendField(NodeProto::kDomainFieldNumber, operation.domain);
+    for (const Attribute& attribute : operation.attributes) {
+      rope.AppendField(NodeProto::kAttributeFieldNumber, Encode(attribute, operation.op_type == "Constant"));
+    }
+    rope.Append(operation.extras);
+    return rope;
+  }
+
+  Rope Encode(const Attribute& attribute, bool is_weight) {
+    AttributeProto head;
+    WriteAttributeHead(attribute, head);
+    Rope rope(head.SerializeAsString());
+    if (const auto* tensor = std::get_if<Tensor>(&attribute.value)) {
+      rope.AppendField(AttributeProto::kTFieldNumber,
+                       is_weight ? tensors_.EncodeWeight(*tensor, "") : TensorWriter::EncodeInline(*tensor, ""));
+    } else if (const auto* sparse = std::get_if<SparseTensor>(&attribute.value)) {
+      rope.AppendField(AttributeProto::kSparseTensorFieldNumber, TensorWriter::EncodeSparse(*sparse, ""));
+    } else if (const auto* body = std::get_if<const Graph*>(&attribute.value)) {
+      rope.AppendField(AttributeProto::kGFieldNumber, Encode(**body));
+    } else if (const auto* bodies = std::get_if<std::vector<const Graph*>>(&attribute.value)) {
+      for (const Graph* each : *bodies) rope.AppendField(AttributeProto::kGraphsFieldNumber, Encode(*each));
+    }
+    return rope;
+  }
+
+  std::vector<std::string> NamesOf(std::span<const Value* const> values) const {
+    std::vector<std::string> names;
+    for (const Value* value : values) names.push_back(value == nullptr ? "" : names_.Of(*value));
+    return names;
+  }
+
+  const Model& model_;
+  const Names& names_;
+  TensorWriter tensors_;
+  int64_t value_info_room_;
+};
+
+EncodedModel EncodeWithin(const Model& model, const Names& names, Weights weights, const ExportOptions& options) {
+  EncodedModel full = Encoder(model, names, weights, options, kUnlimited).Encode();
+  if (full.size_bytes <= options.most_bytes) return full;
+  EncodedModel bare = Encoder(model, names, weights, options, 0).Encode();
+  EncodedModel partial = Encoder(model, names, weights, options, options.most_bytes - bare.size_bytes).Encode();
+  // The lengths of the messages around the entries grow too.
+  return partial.size_bytes <= options.most_bytes ? std::move(partial) : std::move(bare);
+}
+
+}  // namespace
+
+Result<EncodedModel> EncodeModel(const Model& model, const ExportOptions& options) {
+  const Names names(model);
+  const bool has_data_files = !options.input_data_files.empty();
+  const bool is_free = options.weights == Weights::kAuto || (options.weights == Weights::kSame && !has_data_files);
+  const Weights first_choice = !is_free ? options.weights : has_data_files ? Weights::kExternal : Weights::kInline;
+  const auto fits = [](const EncodedModel& encoded) {
+    return encoded.files.front().contents.size() <= kLargestMessage;
+  };
+
+  EncodedModel encoded = EncodeWithin(model, names, first_choice, options);
+  if (!fits(encoded) && is_free) encoded = EncodeWithin(model, names, Weights::kExternal, options);
+  if (fits(encoded)) return encoded;
+  return Fail(Reason::kOptionInvalid,
+              fmt::format("the model's file would take {}, and protobuf's limit is 2 GiB; use --weights external",
+                          FormatBytes(encoded.files.front().contents.size())));
+}
+
+}  // namespace whittle

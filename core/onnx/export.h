@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/options.h"
+#include "core/ir/model.h"
+#include "core/onnx/rope.h"
+
+namespace whittle {
+
+struct ExportOptions {
+  Weights weights = Weights::kAuto;
+  std::string data_file_name;
+  std::vector<std::string> input_data_files;  // Canonical locations.
+  // Inferred value_info is written only as far as it keeps EncodedModel::size_bytes within this.
+  int64_t most_bytes = std::numeric_limits<int64_t>::max();
+};
+
+struct EncodedFile {
+  std::string name;
+  Rope contents;
+};
+
+struct EncodedModel {
+  std::vector<EncodedFile> files;  // The model comes first.
+  int64_t size_bytes = 0;          // Of all files, without the padding that aligns tensors.
+};
+
+// Lays out the files of a model, and reads no weight.
+Result<EncodedModel> EncodeModel(const Model& model, const ExportOptions& options);
+
+}  // namespace whittle

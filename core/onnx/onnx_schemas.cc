@@ -1,0 +1,138 @@
+#include "core/onnx/onnx_schemas.h"
+
+#include <onnx/defs/schema.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "core/onnx/protos.h"
+
+namespace whittle {
+namespace {
+
+const onnx::OpSchema* SchemaOf(const Node& node) {
+  const Operation& operation = node.operation();
+  const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  const auto range = ranges.find(operation.domain);
+  if (operation.callee != nullptr || range == ranges.end() || node.opset() < 1 || node.opset() > range->second.second) {
+    return nullptr;
+  }
+  return onnx::OpSchemaRegistry::Schema(operation.op_type, static_cast<int>(node.opset()), operation.domain);
+}
+
+// A size computed from a real, such as a scale of 0.6, hangs on the precision of the multiplication.
+bool GivesSameSizesEverywhere(const Tensor& tensor) {
+  if (!IsFloatingPoint(tensor.dtype())) return true;
+  const auto reals = tensor.AsReals();
+  return reals &&
+         std::ranges::all_of(*reals, [](double x) { return std::abs(x) < 0x1p16 && x * 64 == std::floor(x * 64); });
+}
+
+// Runtimes and schemas differ on the last window under ceil_mode, and on automatic padding of dilated or
+// transposed windows.
+bool HasDisputedSpatialSizes(const Node& node) {
+  const bool pads_itself = node.attribute_or<std::string>("auto_pad", "NOTSET") != "NOTSET";
+  const bool is_dilated = std::ranges::any_of(node.attribute_or("dilations", Ints()), [](int64_t d) { return d != 1; });
+  return node.attribute_or<int64_t>("ceil_mode", 0) != 0 ||
+         (pads_itself && (is_dilated || node.op_type() == "ConvTranspose"));
+}
+
+// One node, in the form that a schema's inference function reads.
+class Question {
+ public:
+  // False if the schema could not answer.
+  bool Ask(const Node& node) {
+    proto_.set_op_type(node.op_type());
+    proto_.set_domain(node.operation().domain);
+    for (const Value* output : node.outputs()) proto_.add_output(output == nullptr ? "" : "out");
+    for (const Attribute& attribute : node.operation().attributes) {
+      onnx::AttributeProto& entry = *proto_.add_attribute();
+      WriteAttributeHead(attribute, entry);
+      const auto* tensor = std::get_if<Tensor>(&attribute.value);
+      if (tensor != nullptr && !WriteTensor(*tensor, *entry.mutable_t())) return false;
+    }
+    return std::ranges::all_of(node.inputs(), [&](const Value* input) { return AddInput(input); });
+  }
+
+  // Throws if the node does not fit the schema.
+  std::vector<Type> Answer(const onnx::OpSchema& schema) {
+    schema.Verify(proto_);
+    onnx::shape_inference::InferenceContextImpl context(proto_, types_, data_, {}, onnx::ShapeInferenceOptions());
+    schema.GetTypeAndShapeInferenceFunction()(context);
+    schema.CheckInputOutputType(context);
+    const auto symbol_named = [&](const std::string& name) {
+      return symbols_.contains(name) ? symbols_.at(name) : Dim();
+    };
+    std::vector<Type> types;
+    for (size_t slot = 0; slot < context.getNumOutputs(); ++slot) {
+      const Type type = ReadType(*context.getOutputType(slot), symbol_named);
+      types.push_back(type.is_tensor() ? type : type.WithoutShapes());
+    }
+    return types;
+  }
+
+ private:
+  static bool WriteTensor(const Tensor& tensor, onnx::TensorProto& proto) {
+    if (!tensor.is_small() || tensor.bytes().file() != nullptr) return false;
+    WriteTensorHead(tensor, proto);
+    if (tensor.dtype() != DType::kString) proto.set_raw_data(tensor.bytes().view());
+    return true;
+  }
+
+  bool AddInput(const Value* input) {
+    const std::string name = input == nullptr ? "" : std::to_string(proto_.input_size());
+    proto_.add_input(name);
+    if (input == nullptr) return true;
+    types_[name] = &type_storage_.emplace_back();
+    WriteType(input->type(), [&](const Dim& dim) { return NameFor(dim); }, *types_[name]);
+    const Tensor* contents = input->contents();
+    if (contents != nullptr && GivesSameSizesEverywhere(*contents) &&
+        WriteTensor(*contents, data_storage_.emplace_back())) {
+      data_[name] = &data_storage_.back();
+    }
+    return input->type().is_complete();
+  }
+
+  std::string NameFor(const Dim& dim) {
+    if (dim.is_unknown()) return "";
+    const auto same = std::ranges::find_if(symbols_, [&](const auto& entry) { return entry.second == dim; });
+    return same != symbols_.end() ? same->first : symbols_.emplace(std::to_string(symbols_.size()), dim).first->first;
+  }
+
+  onnx::NodeProto proto_;
+  std::deque<onnx::TypeProto> type_storage_;
+  std::deque<onnx::TensorProto> data_storage_;
+  std::unordered_map<std::string, onnx::TypeProto*> types_;
+  std::unordered_map<std::string, const onnx::TensorProto*> data_;
+  std::map<std::string, Dim> symbols_;
+};
+
+}  // namespace
+
+bool OnnxSchemas::IsStandard(const Node& node) const { return SchemaOf(node) != nullptr; }
+
+std::vector<Type> OnnxSchemas::Infer(const Node& node) const {
+  const onnx::OpSchema* schema = node.bodies().empty() ? SchemaOf(node) : nullptr;
+  Question question;
+  if (schema == nullptr || !question.Ask(node)) return {};
+  std::vector<Type> types;
+  try {
+    types = question.Answer(*schema);
+  } catch (const std::exception&) {
+    // Runtimes accept more than schemas do, so this is no reason to refuse the model.
+    return {};
+  }
+  for (Type& type : types) {
+    if (type.shape() == nullptr || type.shape()->size() <= 2 || !HasDisputedSpatialSizes(node)) continue;
+    Shape shape(type.shape()->size());
+    std::copy_n(type.shape()->begin(), 2, shape.begin());
+    type = type.WithShape(std::move(shape));
+  }
+  return types;
+}
+
+void OnnxSchemas::WarmUp() { onnx::OpSchemaRegistry::Schema("Identity"); }
+
+}  // namespace whittle

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/ops/schemas.h"
+
+namespace whittle {
+
+// The schemas of libonnx. Their registry is built on the first question, in about 20 ms.
+class OnnxSchemas final : public ops::Schemas {
+ public:
+  bool IsStandard(const Node& node) const override;
+  std::vector<Type> Infer(const Node& node) const override;
+
+  // Builds the registry now.
+  static void WarmUp();
+};
+
+}  // namespace whittle

@@ -1,0 +1,155 @@
+// Operators that make a tensor from a few numbers, or describe one.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "core/base/error.h"
+#include "core/ops/operands.h"
+#include "core/ops/shapes.h"
+
+namespace whittle::ops {
+namespace {
+
+using Arrays = std::vector<Array>;
+
+Ints ResultShape(const Node& node) { return node.output(0)->type().static_shape().value_or(Ints()); }
+
+// Import turns every other form of Constant into a constant.
+Inferred InferSparseConstant(const Node& node) {
+  const auto* sparse = node.attribute<SparseTensor>("sparse_value");
+  if (sparse == nullptr) return {};
+  return Gives(sparse->values.dtype(), ShapeOf(sparse->shape));
+}
+
+// The place of each stored value in the dense tensor, in rising order. Nothing if the indices are malformed.
+std::optional<Ints> FlatPositions(const SparseTensor& sparse) {
+  const int64_t stored = sparse.values.count();
+  const bool is_flat = sparse.indices.shape() == Ints{stored};
+  const Ints limits = is_flat ? Ints{CountElements(sparse.shape).value_or(0)} : sparse.shape;
+  const auto bytes = sparse.indices.bytes().InMemory();
+  if (!bytes || sparse.indices.dtype() != DType::kInt64 || sparse.indices.count() != stored * std::ssize(limits)) {
+    return std::nullopt;
+  }
+  Ints positions(stored);
+  for (size_t i = 0; i < static_cast<size_t>(sparse.indices.count()); ++i) {
+    int64_t index = 0;
+    std::memcpy(&index, &bytes->view()[i * sizeof(index)], sizeof(index));
+    const int64_t limit = limits[i % limits.size()];
+    if (index < 0 || index >= limit) return std::nullopt;
+    positions[i / limits.size()] = positions[i / limits.size()] * limit + index;
+  }
+  return std::ranges::is_sorted(positions) ? std::optional(positions) : std::nullopt;
+}
+
+Arrays EvaluateSparseConstant(const Node& node, Lowering& l) {
+  const SparseTensor& sparse = *node.attribute<SparseTensor>("sparse_value");
+  const int64_t width = BitWidth(sparse.values.dtype()) / 8;
+  const auto positions = FlatPositions(sparse);
+  if (!positions || width == 0 || width > 8) return {};
+  const auto fill = [values = sparse.values.bytes(), at = *positions, width](int64_t offset, std::span<std::byte> out) {
+    std::ranges::fill(out, std::byte{0});
+    for (auto it = std::ranges::lower_bound(at, offset / width); it != at.end(); ++it) {
+      const int64_t place = *it * width - offset;
+      if (place >= std::ssize(out)) break;
+      if (!values.ReadAt((it - at.begin()) * width, out.subspan(place, width))) return false;
+    }
+    return true;
+  };
+  return {l.Generate(sparse.values.dtype(), sparse.shape, {fill})};
+}
+
+Tensor FillOf(const Node& node) { return node.attribute_or("value", Tensor::OfFloats({}, std::array{0.0F})); }
+
+Inferred InferConstantOfShape(const Node& node) {
+  if (FillOf(node).count() != 1) return std::unexpected("its value is not one element");
+  return Gives(FillOf(node).dtype(), WHITTLE_TRY(ShapeFrom(node.input(0))));
+}
+
+Arrays EvaluateConstantOfShape(const Node& node, Lowering& l) {
+  return {l.Broadcast(l.Load(FillOf(node)).Reshaped({}), ResultShape(node))};
+}
+
+std::optional<double> KnownNumber(const Value& value) {
+  // Runtimes count the steps in double, which holds integers exactly below this.
+  constexpr int64_t kExactInDouble = int64_t{1} << 52;
+  if (const auto integer = KnownInt(&value); integer && *integer > -kExactInDouble && *integer < kExactInDouble) {
+    return static_cast<double>(*integer);
+  }
+  const auto reals = value.contents() == nullptr ? std::nullopt : value.contents()->AsReals();
+  return reals && reals->size() == 1 ? std::optional(reals->front()) : std::nullopt;
+}
+
+Inferred InferRange(const Node& node) {
+  const auto start = KnownNumber(*node.input(0));
+  const auto limit = KnownNumber(*node.input(1));
+  const auto delta = KnownNumber(*node.input(2));
+  if (!start || !limit || !delta) return Gives(node, Shape(1));
+  if (*delta == 0) return std::unexpected("its step is zero");
+  const double steps = std::ceil((*limit - *start) / *delta);
+  // For floats, runtimes differ in which of these operations they do in double.
+  const auto narrow_span = static_cast<float>(*limit - *start);
+  const bool is_agreed =
+      node.input(0)->dtype() != DType::kFloat ||
+      (steps == std::ceil(narrow_span / *delta) && steps == std::ceil(narrow_span / static_cast<float>(*delta)));
+  constexpr double kMostSteps = 0x1p52;
+  if (!is_agreed || !std::isfinite(steps) || steps > kMostSteps) return Gives(node, Shape(1));
+  return Gives(node, Shape{static_cast<int64_t>(std::max(steps, 0.0))});
+}
+
+Arrays EvaluateRange(const Node& node, Lowering& l) {
+  const auto count_up = [](int64_t offset, std::span<std::byte> block) {
+    constexpr int64_t kWidth = sizeof(int64_t);
+    for (int64_t at = 0; at < std::ssize(block); at += kWidth) {
+      const int64_t index = (offset + at) / kWidth;
+      std::memcpy(&block[at], &index, kWidth);
+    }
+    return true;
+  };
+  const Array start = l.Widen(l.Input(node, 0)).Reshaped({});
+  // Some runtimes add the step again and again, and so gather rounding errors.
+  if (IsFloatingPoint(start.dtype)) l.MarkInexact();
+  const Array indices = l.Convert(l.Generate(DType::kInt64, ResultShape(node), {count_up}), start.dtype);
+  return {l.Map(kernels::kAdd, {start, l.Map(kernels::kMul, {indices, l.Input(node, 2).Reshaped({})})})};
+}
+
+Inferred InferShape(const Node& node) {
+  const Shape* shape = node.input(0)->shape();
+  if (shape == nullptr) return Gives(DType::kInt64, Shape(1));
+  const AxisRange axes = ReportedAxes(node, shape->size());
+  return Gives(DType::kInt64, Shape{static_cast<int64_t>(axes.last - axes.first)});
+}
+
+Inferred InferSize(const Node& /*node*/) { return Gives(DType::kInt64, Shape()); }
+
+constexpr auto kRows = std::to_array<OpDef>({
+    {.op = Op::kConstant,
+     .name = "Constant",
+     .first_opset = 11,
+     .inputs = {0, 0},
+     .attributes = "sparse_value",
+     .infer = InferSparseConstant,
+     .evaluate = EvaluateSparseConstant},
+    {.op = Op::kConstantOfShape,
+     .name = "ConstantOfShape",
+     .first_opset = 9,
+     .attributes = "value",
+     .infer = InferConstantOfShape,
+     .evaluate = EvaluateConstantOfShape},
+    {.op = Op::kRange,
+     .name = "Range",
+     .first_opset = 11,
+     .inputs = {3, 3},
+     .attributes = "stash_type",
+     .infer = InferRange,
+     .evaluate = EvaluateRange},
+    {.op = Op::kShape, .name = "Shape", .attributes = "end start", .infer = InferShape},
+    {.op = Op::kSize, .name = "Size", .infer = InferSize},
+});
+
+}  // namespace
+
+std::span<const OpDef> GeneratorOps() { return kRows; }
+
+}  // namespace whittle::ops

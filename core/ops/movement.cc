@@ -1,0 +1,244 @@
+// Operators that move, repeat or pick elements, and compute nothing.
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.h"
+#include "core/ops/operands.h"
+#include "core/ops/shapes.h"
+#include "core/ops/slicing.h"
+
+namespace whittle::ops {
+namespace {
+
+using kernels::Axis;
+using Arrays = std::vector<Array>;
+
+std::expected<size_t, std::string> AxisOf(const Node& node, size_t rank) {
+  return ResolveAxis(node.attribute_or<int64_t>("axis", 0), rank);
+}
+
+std::vector<Axis> AxesOf(const Array& array) {
+  const Ints strides = array.strides();
+  std::vector<Axis> axes;
+  for (size_t i = 0; i < array.rank(); ++i) axes.push_back({.size = array.shape[i], .stride = strides[i]});
+  return axes;
+}
+
+Inferred InferTranspose(const Node& node) {
+  const auto perm = PermutationOf(node);
+  if (!perm) return Gives(node, std::nullopt);
+  const Shape input = node.input(0)->shape() != nullptr ? *node.input(0)->shape() : Shape(perm->size());
+  if (perm->size() != input.size() || std::ranges::any_of(*perm, [](int64_t axis) { return axis < 0; })) {
+    return std::unexpected("its perm is no permutation of the axes");
+  }
+  const std::vector<size_t> axes = WHITTLE_TRY(ResolveAxes(*perm, input.size()));
+  Shape shape;
+  for (const size_t axis : axes) shape.push_back(input[axis]);
+  return Gives(node, std::move(shape));
+}
+
+Arrays EvaluateTranspose(const Node& node, Lowering& l) {
+  return {l.Transpose(l.Input(node, 0), PermutationOf(node).value_or(Ints()))};
+}
+
+Inferred InferConcat(const Node& node) {
+  const std::vector<const Value*> inputs = node.inputs();
+  if (node.FindAttribute("axis") == nullptr) return std::unexpected("it has no axis");
+  if (std::ranges::contains(inputs, nullptr, &Value::shape)) return Gives(node, std::nullopt);
+  Shape shape = *inputs.front()->shape();
+  const size_t axis = WHITTLE_TRY(AxisOf(node, shape.size()));
+  for (const Value* input : std::span(inputs).subspan(1)) {
+    const Shape& part = *input->shape();
+    if (part.size() != shape.size()) return std::unexpected("its inputs differ in rank");
+    for (size_t i = 0; i < shape.size(); ++i) {
+      const auto dim = i == axis ? shape[i] + part[i] : Unify(shape[i], part[i]);
+      if (!dim) return std::unexpected("its inputs differ in size on another axis");
+      shape[i] = *dim;
+    }
+  }
+  return Gives(node, std::move(shape));
+}
+
+Arrays EvaluateConcat(const Node& node, Lowering& l) {
+  Arrays parts;
+  for (const Value* input : node.inputs()) parts.push_back(l.Of(*input));
+  return {l.Concat(parts, AxisOf(node, parts.front().rank()).value())};
+}
+
+// The size of each piece of a Split, along an axis of size `whole`.
+std::expected<Shape, std::string> PieceSizes(const Node& node, const Dim& whole) {
+  const auto pieces = std::ssize(node.outputs());
+  const IntList given = ListOf(node, "split", 1);
+  if (given.values) {
+    Dim sum = 0;
+    for (const int64_t size : *given.values) sum = size < 0 ? Dim() : sum + size;
+    if (std::ssize(*given.values) != pieces || sum.is_unknown() || ProvablyDifferent(sum, whole)) {
+      return std::unexpected("its sizes do not add up to the axis");
+    }
+    return ShapeOf(*given.values);
+  }
+  const auto total = whole.number();
+  if (given.is_given || !total) return Shape(pieces);
+  const int64_t size = *total / pieces + (*total % pieces == 0 ? 0 : 1);
+  const int64_t last = *total - size * (pieces - 1);
+  if (last != size && (last <= 0 || node.attribute_or<int64_t>("num_outputs", 0) != pieces)) return Shape(pieces);
+  Shape sizes(pieces, size);
+  sizes.back() = last;
+  return sizes;
+}
+
+Inferred InferSplit(const Node& node) {
+  std::vector types(node.outputs().size(), Type::OfTensor(node.input(0)->dtype()));
+  if (node.input(0)->shape() == nullptr) return types;
+  Shape shape = *node.input(0)->shape();
+  const size_t axis = WHITTLE_TRY(AxisOf(node, shape.size()));
+  const Shape sizes = WHITTLE_TRY(PieceSizes(node, shape[axis]));
+  for (size_t i = 0; i < types.size(); ++i) {
+    shape[axis] = sizes[i];
+    types[i] = types[i].WithShape(shape);
+  }
+  return types;
+}
+
+Arrays EvaluateSplit(const Node& node, Lowering& l) {
+  const Array x = l.Input(node, 0);
+  const size_t axis = AxisOf(node, x.rank()).value();
+  const Shape sizes = PieceSizes(node, x.shape[axis]).value();
+  std::vector<Axis> axes = AxesOf(x);
+  Arrays pieces;
+  int64_t offset = 0;
+  for (const Dim& size : sizes) {
+    axes[axis].size = size.number().value_or(0);
+    pieces.push_back(l.Strided(x, offset, axes));
+    offset += axes[axis].size * axes[axis].stride;
+  }
+  return pieces;
+}
+
+Dim SizeAfter(const Cut& cut, const Dim& size) {
+  if (TakesAll(cut)) return size;
+  const auto stretch = size.number().and_then([&](int64_t number) { return Resolve(cut, number); });
+  return stretch ? Dim(stretch->count) : Dim();
+}
+
+Inferred InferSlice(const Node& node) {
+  if (node.input(0)->shape() == nullptr) return Gives(node, std::nullopt);
+  Shape shape = *node.input(0)->shape();
+  if (const auto cuts = WHITTLE_TRY(CutsOf(node, shape.size()))) {
+    for (const Cut& cut : *cuts) shape[cut.axis] = SizeAfter(cut, shape[cut.axis]);
+    return Gives(node, std::move(shape));
+  }
+  const IntList axes = ListOf(node, "axes", 3);
+  if (!axes.values) return Gives(node, Shape(shape.size()));
+  const std::vector<size_t> cut_axes = WHITTLE_TRY(ResolveAxes(*axes.values, shape.size()));
+  for (const size_t axis : cut_axes) shape[axis] = Dim();
+  return Gives(node, std::move(shape));
+}
+
+Arrays EvaluateSlice(const Node& node, Lowering& l) {
+  const Array x = l.Input(node, 0);
+  const auto cuts = CutsOf(node, x.rank()).value();
+  if (!cuts) return {};
+  std::vector<Axis> axes = AxesOf(x);
+  int64_t offset = 0;
+  for (const Cut& cut : *cuts) {
+    Axis& axis = axes[cut.axis];
+    const auto stretch = Resolve(cut, axis.size);
+    if (!stretch) return {};
+    offset += stretch->first * axis.stride;
+    axis = {.size = stretch->count, .stride = stretch->count > 1 ? axis.stride * cut.step : 0};
+  }
+  return {l.Strided(x, offset, axes)};
+}
+
+Inferred InferGather(const Node& node) {
+  const Shape* indices = node.input(1)->shape();
+  if (node.input(0)->shape() == nullptr || indices == nullptr) return Gives(node, std::nullopt);
+  Shape shape = *node.input(0)->shape();
+  const size_t axis = WHITTLE_TRY(AxisOf(node, shape.size()));
+  shape.insert_range(shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis)), *indices);
+  return Gives(node, std::move(shape));
+}
+
+Arrays EvaluateGather(const Node& node, Lowering& l) {
+  const Array x = l.Input(node, 0);
+  return {l.Gather(x, l.Input(node, 1), AxisOf(node, x.rank()).value())};
+}
+
+Inferred InferExpand(const Node& node) {
+  const std::optional<Shape> target = WHITTLE_TRY(ShapeFrom(node.input(1)));
+  if (node.input(0)->shape() == nullptr || !target) return Gives(node, std::nullopt);
+  return Gives(node, WHITTLE_TRY(BroadcastShapes(*node.input(0)->shape(), *target)));
+}
+
+Arrays EvaluateExpand(const Node& node, Lowering& l) {
+  return {l.Broadcast(l.Input(node, 0), node.output(0)->type().static_shape().value_or(Ints()))};
+}
+
+Inferred InferTile(const Node& node) {
+  const Shape* input = node.input(0)->shape();
+  if (input == nullptr) return Gives(node, OfRank(KnownLength(node.input(1))));
+  Shape shape = WHITTLE_TRY(ShapeFrom(node.input(1))).value_or(Shape(input->size()));
+  if (shape.size() != input->size()) return std::unexpected("it does not have one repeat for each axis");
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] = shape[i] * (*input)[i];
+  return Gives(node, std::move(shape));
+}
+
+Arrays EvaluateTile(const Node& node, Lowering& l) {
+  const Array x = l.Input(node, 0);
+  const Ints repeats = KnownInts(node.input(1)).value_or(Ints());
+  if (repeats.size() != x.rank()) return {};
+  std::vector<Axis> axes;
+  for (const Axis& axis : AxesOf(x)) axes.append_range(std::array{Axis{repeats[axes.size() / 2], 0}, axis});
+  return {l.Strided(x, 0, axes)};
+}
+
+constexpr auto kRows = std::to_array<OpDef>({
+    {.op = Op::kConcat,
+     .name = "Concat",
+     .first_opset = 4,
+     .inputs = {1, Arity::kAny},
+     .attributes = "axis",
+     .infer = InferConcat,
+     .evaluate = EvaluateConcat},
+    {.op = Op::kExpand,
+     .name = "Expand",
+     .first_opset = 8,
+     .inputs = {2, 2},
+     .infer = InferExpand,
+     .evaluate = EvaluateExpand},
+    {.op = Op::kGather,
+     .name = "Gather",
+     .inputs = {2, 2},
+     .attributes = "axis",
+     .infer = InferGather,
+     .evaluate = EvaluateGather},
+    {.op = Op::kPad, .name = "Pad", .first_opset = 2, .inputs = {1, 4}, .attributes = "mode pads value"},
+    {.op = Op::kSlice,
+     .name = "Slice",
+     .inputs = {1, 5},
+     .attributes = "axes ends starts",
+     .infer = InferSlice,
+     .evaluate = EvaluateSlice},
+    {.op = Op::kSplit,
+     .name = "Split",
+     .first_opset = 2,
+     .inputs = {1, 2},
+     .outputs = {1, Arity::kAny},
+     .attributes = "axis num_outputs split",
+     .infer = InferSplit,
+     .evaluate = EvaluateSplit},
+    {.op = Op::kTile, .name = "Tile", .first_opset = 6, .inputs = {2, 2}, .infer = InferTile, .evaluate = EvaluateTile},
+    {.op = Op::kTranspose,
+     .name = "Transpose",
+     .attributes = "perm",
+     .infer = InferTranspose,
+     .evaluate = EvaluateTranspose},
+});
+
+}  // namespace
+
+std::span<const OpDef> MovementOps() { return kRows; }
+
+}  // namespace whittle::ops

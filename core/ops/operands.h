@@ -1,0 +1,52 @@
+// Reads a node's parameters, however its opset spells them.
+#pragma once
+
+#include <cstdint>
+#include <expected>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/ir/graph.h"
+
+namespace whittle::ops {
+
+// The contents of a small constant of integers or bools. Nothing for any other value, or for null.
+std::optional<Ints> KnownInts(const Value* value);
+// The same, for a constant of one element.
+std::optional<int64_t> KnownInt(const Value* value);
+
+// The length of a vector, if it is known and small.
+std::optional<size_t> KnownLength(const Value* value);
+
+// A list that older opsets give as an attribute and newer ones as an input.
+struct IntList {
+  bool is_given = false;
+  std::optional<Ints> values;  // Nothing if it is not given, or only known at run time.
+};
+IntList ListOf(const Node& node, std::string_view attribute, size_t slot);
+
+// Turns negative axes into their place from the front. An error if one is out of range or named twice.
+std::expected<size_t, std::string> ResolveAxis(int64_t axis, size_t rank);
+std::expected<std::vector<size_t>, std::string> ResolveAxes(const Ints& axes, size_t rank);
+// The same, as one flag for each axis.
+std::expected<std::vector<bool>, std::string> MarkAxes(const Ints& axes, size_t rank);
+
+// A Transpose's `perm`, which by default reverses the axes. Nothing if it needs a rank that is unknown.
+std::optional<Ints> PermutationOf(const Node& transpose);
+
+// The axes [first, last) that a Shape node reports, of an input of the given rank.
+struct AxisRange {
+  size_t first = 0;
+  size_t last = 0;
+};
+AxisRange ReportedAxes(const Node& shape, size_t rank);
+
+// The branch of an If for a condition. Null if the node is malformed.
+const Graph* BranchOf(const Node& if_node, bool condition);
+
+// The node that makes `value`, if it is of this operator.
+const Node* ProducerIf(const Value* value, Op op);
+
+}  // namespace whittle::ops

@@ -1,0 +1,153 @@
+// The Reduce family.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/base/error.h"
+#include "core/ops/operands.h"
+#include "core/ops/shapes.h"
+
+namespace whittle::ops {
+namespace {
+
+using enum kernels::MapCode;
+using Flags = std::vector<bool>;
+
+bool KeepsAxes(const Node& node) { return node.attribute_or<int64_t>("keepdims", 1) != 0; }
+
+// Nothing if the axes are only known at run time.
+std::expected<std::optional<Flags>, std::string> ReducedAxes(const Node& node, size_t rank) {
+  const IntList axes = ListOf(node, "axes", 1);
+  if (axes.is_given && !axes.values) return std::nullopt;
+  if (axes.values && !axes.values->empty()) return MarkAxes(*axes.values, rank);
+  return Flags(rank, node.attribute_or<int64_t>("noop_with_empty_axes", 0) == 0);
+}
+
+Inferred InferReduce(const Node& node) {
+  const Shape* input = node.input(0)->shape();
+  if (input == nullptr) return Gives(node, std::nullopt);
+  const std::optional<Flags> is_reduced = WHITTLE_TRY(ReducedAxes(node, input->size()));
+  if (!is_reduced) return Gives(node, KeepsAxes(node) ? OfRank(input->size()) : std::nullopt);
+  // On an empty input, ONNX Runtime overlooks the axes that are counted from the back.
+  const auto is_negative = [](int64_t axis) { return axis < 0; };
+  if (Product(*input).Is(0) && std::ranges::any_of(ListOf(node, "axes", 1).values.value_or(Ints()), is_negative)) {
+    return Gives(node, std::nullopt);
+  }
+  Shape shape;
+  for (size_t i = 0; i < input->size(); ++i) {
+    if (!(*is_reduced)[i]) {
+      shape.push_back((*input)[i]);
+    } else if (KeepsAxes(node)) {
+      shape.emplace_back(1);
+    }
+  }
+  return Gives(node, std::move(shape));
+}
+
+// An input and the axes along which it is reduced.
+struct Reduction {
+  Array Apply(kernels::MapCode op, const Array& items) const { return l.Reduce(op, items, is_reduced); }
+
+  // The number of elements behind each result.
+  int64_t extent() const {
+    int64_t product = 1;
+    for (size_t i = 0; i < x.rank(); ++i) product *= is_reduced[i] ? x.shape[i] : 1;
+    return product;
+  }
+
+  // Makes a result broadcast against the input.
+  Array WithUnitAxes(const Array& result) const {
+    Ints shape = x.shape;
+    for (size_t i = 0; i < shape.size(); ++i) shape[i] = is_reduced[i] ? 1 : shape[i];
+    return result.Reshaped(std::move(shape));
+  }
+
+  void Require(bool is_agreed) const {
+    if (!is_agreed) l.Refuse("runtimes differ on this reduction");
+  }
+
+  // Versions of the specification differ on whether reducing no axis still applies the operator's map.
+  void RequireAnAxis() const { Require(std::ranges::contains(is_reduced, true)); }
+
+  Lowering& l;
+  Array x;
+  Flags is_reduced;
+};
+
+Array Sum(const Reduction& r) { return r.Apply(kAdd, r.x); }
+Array Prod(const Reduction& r) { return r.Apply(kMul, r.x); }
+
+template <kernels::MapCode kCode>
+Array Extreme(const Reduction& r) {
+  r.Require(r.extent() > 0);
+  return r.Apply(kCode, r.x);
+}
+
+Array Mean(const Reduction& r) {
+  r.Require(r.extent() > 0);
+  return r.l.Map(kDiv, {Sum(r), r.l.Number(static_cast<double>(r.extent()), r.x)});
+}
+
+Array L1(const Reduction& r) {
+  r.RequireAnAxis();
+  return r.Apply(kAdd, r.l.Map(kAbs, {r.x}));
+}
+
+Array SumSquare(const Reduction& r) {
+  r.RequireAnAxis();
+  return r.Apply(kAdd, r.l.Map(kMul, {r.x, r.x}));
+}
+
+Array L2(const Reduction& r) { return r.l.Map(kSqrt, {SumSquare(r)}); }
+
+Array LogSum(const Reduction& r) {
+  r.RequireAnAxis();
+  return r.l.Map(kLog, {Sum(r)});
+}
+
+// Takes the largest item out first, so that no exponential overflows. An infinite one would give NaN.
+Array LogSumExp(const Reduction& r) {
+  Lowering& l = r.l;
+  const Array largest = Extreme<kMax>(r);
+  const Array infinity = l.Number(std::numeric_limits<double>::infinity(), r.x);
+  const Array shift = l.Map(kSelect, {l.Map(kLess, {l.Map(kAbs, {largest}), infinity}), largest, l.Number(0, r.x)});
+  const Array total = r.Apply(kAdd, l.Map(kExp, {l.Map(kSub, {r.x, r.WithUnitAxes(shift)})}));
+  return l.Map(kAdd, {l.Map(kLog, {total}), shift});
+}
+
+template <Array (*kReduce)(const Reduction&)>
+std::vector<Array> Evaluate(const Node& node, Lowering& l) {
+  const Array x = l.Widen(l.Input(node, 0));
+  const std::optional<Flags> is_reduced = ReducedAxes(node, x.rank()).value();
+  if (!is_reduced) return {};
+  return {kReduce({.l = l, .x = x, .is_reduced = *is_reduced})};
+}
+
+constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) evaluate) {
+  return {.op = op,
+          .name = name,
+          .inputs = {1, 2},
+          .attributes = "axes keepdims noop_with_empty_axes",
+          .infer = InferReduce,
+          .evaluate = evaluate};
+}
+
+constexpr std::array kRows = {
+    Row(Op::kReduceL1, "ReduceL1", Evaluate<L1>),
+    Row(Op::kReduceL2, "ReduceL2", Evaluate<L2>),
+    Row(Op::kReduceLogSum, "ReduceLogSum", Evaluate<LogSum>),
+    Row(Op::kReduceLogSumExp, "ReduceLogSumExp", Evaluate<LogSumExp>),
+    Row(Op::kReduceMax, "ReduceMax", Evaluate<Extreme<kMax>>),
+    Row(Op::kReduceMean, "ReduceMean", Evaluate<Mean>),
+    Row(Op::kReduceMin, "ReduceMin", Evaluate<Extreme<kMin>>),
+    Row(Op::kReduceProd, "ReduceProd", Evaluate<Prod>),
+    Row(Op::kReduceSum, "ReduceSum", Evaluate<Sum>),
+    Row(Op::kReduceSumSquare, "ReduceSumSquare", Evaluate<SumSquare>),
+};
+
+}  // namespace
+
+std::span<const OpDef> ReductionOps() { return kRows; }
+
+}  // namespace whittle::ops

@@ -1,0 +1,126 @@
+// Operators that give the same elements, in the same order, another shape.
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.h"
+#include "core/ops/operands.h"
+#include "core/ops/shapes.h"
+
+namespace whittle::ops {
+namespace {
+
+// The size that -1 stands for. A symbol on both sides cancels: were it 0, the node would fail.
+std::expected<Dim, std::string> Remaining(Shape input, const Shape& others) {
+  Shape divisors;
+  for (const Dim& dim : others) {
+    if (dim.Is(0)) return Dim();
+    const auto same = std::ranges::find_if(input, [&](const Dim& own) { return ProvablyEqual(own, dim); });
+    if (same == input.end()) {
+      divisors.push_back(dim);
+    } else {
+      input.erase(same);
+    }
+  }
+  const Dim total = Product(input);
+  const auto divisor = Product(divisors).number();
+  if (divisor == 1) return total;
+  const auto dividend = total.number();
+  if (!dividend || !divisor) return Dim();
+  if (*dividend % *divisor != 0) return std::unexpected("the sizes do not divide the number of elements");
+  return *dividend / *divisor;
+}
+
+Inferred InferReshape(const Node& node) {
+  const auto target = KnownInts(node.input(1));
+  if (!target) return Gives(node, OfRank(KnownLength(node.input(1))));
+  if (std::ranges::count(*target, -1) > 1 || std::ranges::any_of(*target, [](int64_t size) { return size < -1; })) {
+    return std::unexpected("its target " + ToString(ShapeOf(*target)) + " is no shape");
+  }
+  const Shape* input = node.input(0)->shape();
+  const bool zero_copies = node.attribute_or<int64_t>("allowzero", 0) == 0;
+  Shape shape;
+  for (size_t i = 0; i < target->size(); ++i) {
+    const int64_t size = (*target)[i];
+    if (size == -1) continue;
+    const bool is_copied = size == 0 && zero_copies;
+    if (is_copied && input != nullptr && i >= input->size()) return std::unexpected("it copies an axis past the rank");
+    shape.push_back(!is_copied ? Dim(size) : input != nullptr ? (*input)[i] : Dim());
+  }
+  if (const auto open = std::ranges::find(*target, -1); open != target->end()) {
+    shape.insert(shape.begin() + (open - target->begin()),
+                 input == nullptr ? Dim() : WHITTLE_TRY(Remaining(*input, shape)));
+  } else if (input != nullptr && ProvablyDifferent(Product(*input), Product(shape))) {
+    return std::unexpected(ToString(*input) + " cannot become " + ToString(shape));
+  }
+  return Gives(node, std::move(shape));
+}
+
+Inferred InferFlatten(const Node& node) {
+  const Shape* input = node.input(0)->shape();
+  if (input == nullptr) return Gives(node, Shape(2));
+  const auto axis = node.attribute_or<int64_t>("axis", 1);
+  const size_t cut = axis == std::ssize(*input) ? input->size() : WHITTLE_TRY(ResolveAxis(axis, input->size()));
+  return Gives(node, Shape{Product(std::span(*input).first(cut)), Product(std::span(*input).subspan(cut))});
+}
+
+Inferred InferSqueeze(const Node& node) {
+  const Shape* input = node.input(0)->shape();
+  const IntList axes = ListOf(node, "axes", 1);
+  // Runtimes differ on whether an empty list means all axes or none.
+  if (input == nullptr || (axes.is_given && (!axes.values || axes.values->empty()))) return Gives(node, std::nullopt);
+  const std::vector<bool> is_named = WHITTLE_TRY(MarkAxes(axes.values.value_or(Ints()), input->size()));
+  Shape shape;
+  for (size_t i = 0; i < input->size(); ++i) {
+    const Dim& dim = (*input)[i];
+    if (!axes.is_given && !dim.number()) return Gives(node, std::nullopt);
+    if (is_named[i] && ProvablyDifferent(dim, 1)) return std::unexpected("it removes an axis whose size is not 1");
+    if (axes.is_given ? !is_named[i] : !dim.Is(1)) shape.push_back(dim);
+  }
+  return Gives(node, std::move(shape));
+}
+
+Inferred InferUnsqueeze(const Node& node) {
+  const Shape* input = node.input(0)->shape();
+  const IntList axes = ListOf(node, "axes", 1);
+  if (input == nullptr || !axes.values) return Gives(node, std::nullopt);
+  const std::vector<bool> is_new = WHITTLE_TRY(MarkAxes(*axes.values, input->size() + axes.values->size()));
+  Shape shape;
+  auto next = input->begin();
+  for (const bool added : is_new) shape.push_back(added ? Dim(1) : *next++);
+  return Gives(node, std::move(shape));
+}
+
+Inferred InferIdentity(const Node& node) { return std::vector{node.input(0)->type()}; }
+
+std::vector<Array> SameElements(const Node& node, Lowering& l) { return {l.Input(node, 0)}; }
+
+constexpr auto kRows = std::to_array<OpDef>({
+    {.op = Op::kFlatten, .name = "Flatten", .attributes = "axis", .infer = InferFlatten, .evaluate = SameElements},
+    {.op = Op::kIdentity, .name = "Identity", .infer = InferIdentity, .evaluate = SameElements},
+    {.op = Op::kReshape,
+     .name = "Reshape",
+     .first_opset = 5,
+     .inputs = {2, 2},
+     .attributes = "allowzero",
+     .infer = InferReshape,
+     .evaluate = SameElements},
+    {.op = Op::kSqueeze,
+     .name = "Squeeze",
+     .inputs = {1, 2},
+     .attributes = "axes",
+     .infer = InferSqueeze,
+     .evaluate = SameElements},
+    {.op = Op::kUnsqueeze,
+     .name = "Unsqueeze",
+     .inputs = {1, 2},
+     .attributes = "axes",
+     .infer = InferUnsqueeze,
+     .evaluate = SameElements},
+});
+
+}  // namespace
+
+std::span<const OpDef> ReshapeOps() { return kRows; }
+
+}  // namespace whittle::ops

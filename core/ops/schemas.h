@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "core/ir/graph.h"
+
+namespace whittle::ops {
+
+// What ONNX's own schemas know of the operators that the table has no shape rule for. It is an interface
+// because the schemas need protobuf, which stays in core/onnx.
+class Schemas {
+ public:
+  Schemas() = default;
+  Schemas(const Schemas&) = delete;
+  Schemas& operator=(const Schemas&) = delete;
+  virtual ~Schemas() = default;
+
+  // True for a standard operator, which does nothing besides making its outputs.
+  virtual bool IsStandard(const Node& node) const = 0;
+  // The types of the node's outputs. Missing ones are unknown.
+  virtual std::vector<Type> Infer(const Node& node) const = 0;
+};
+
+}  // namespace whittle::ops

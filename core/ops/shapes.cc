@@ -1,0 +1,35 @@
+#include "core/ops/shapes.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/ops/operands.h"
+
+namespace whittle::ops {
+
+Inferred Gives(DType dtype, std::optional<Shape> shape) { return std::vector{Type::OfTensor(dtype, std::move(shape))}; }
+
+Inferred Gives(const Node& node, std::optional<Shape> shape) { return Gives(node.input(0)->dtype(), std::move(shape)); }
+
+std::optional<Shape> OfRank(std::optional<size_t> rank) { return rank ? std::optional(Shape(*rank)) : std::nullopt; }
+
+Dim Product(std::span<const Dim> dims) { return std::ranges::fold_left(dims, Dim(1), std::multiplies()); }
+
+std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+    const auto dim = Broadcast(a[a.size() - back], b[b.size() - back]);
+    if (!dim) return std::unexpected("shapes " + ToString(a) + " and " + ToString(b) + " do not broadcast");
+    result[result.size() - back] = *dim;
+  }
+  return result;
+}
+
+std::expected<std::optional<Shape>, std::string> ShapeFrom(const Value* sizes) {
+  const auto known = KnownInts(sizes);
+  if (!known) return OfRank(KnownLength(sizes));
+  if (std::ranges::any_of(*known, [](int64_t size) { return size < 0; })) return std::unexpected("a size is negative");
+  return ShapeOf(*known);
+}
+
+}  // namespace whittle::ops

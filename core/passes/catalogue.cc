@@ -1,0 +1,84 @@
+#include "core/passes/catalogue.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/rewrite/driver.h"
+#include "core/rules/rules.h"
+
+namespace whittle {
+namespace {
+
+Pass RulePass(std::string_view name, std::string_view description, std::initializer_list<std::vector<Rule>> topics) {
+  Pass pass{.name = name, .description = description, .run = RunRules};
+  for (const std::vector<Rule>& topic : topics) pass.rules.append_range(topic);
+  return pass;
+}
+
+Result<> CheckNames(const std::vector<std::string>& given) {
+  std::vector<std::string_view> known;
+  for (const Pass& pass : AllPasses()) {
+    known.push_back(pass.name);
+    for (const Rule& rule : pass.rules) known.push_back(rule.name);
+  }
+  for (const std::string& name : given) {
+    if (std::ranges::contains(known, name)) continue;
+    return Fail(Reason::kOptionInvalid,
+                fmt::format("no pass or rule is named {}; the nearest is '{}', and `whittle rewrites` lists them all",
+                            Quoted(name), Nearest(name, known)));
+  }
+  return {};
+}
+
+bool IsNamed(const Pass& pass, const Rule& rule, const std::vector<std::string>& names) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return name == pass.name || name == rule.name || std::ranges::contains(pass.finishes, name);
+  });
+}
+
+}  // namespace
+
+std::span<const Pass> AllPasses() {
+  static const std::vector<Pass> kPasses = {
+      // First, so that no work is spent on dead nodes.
+      PrunePass(),
+      RulePass("fold", "Replaces small values that are known before the model runs", {rules::Constants()}),
+      RulePass("clean", "Removes nodes that do nothing", {rules::NoOps(), rules::Containers(), rules::ControlFlow()}),
+      // Last, so that a weight is computed and rounded once, however many rewrites have touched it.
+      MaterializePass(),
+  };
+  return kPasses;
+}
+
+std::vector<RewriteInfo> ListRewrites() {
+  std::vector<RewriteInfo> rewrites;
+  for (const Pass& pass : AllPasses()) {
+    const std::string pass_name(pass.name);
+    rewrites.push_back({.pass_name = pass_name, .description = std::string(pass.description)});
+    for (const Rule& rule : pass.rules) {
+      rewrites.push_back(
+          {.pass_name = pass_name, .rule_name = std::string(rule.name), .description = std::string(rule.description)});
+    }
+  }
+  return rewrites;
+}
+
+Result<std::vector<SelectedPass>> SelectPasses(const Options& options) {
+  WHITTLE_TRY(CheckNames(options.skip));
+  WHITTLE_TRY(CheckNames(options.only));
+  std::vector<SelectedPass> selected;
+  for (const Pass& pass : AllPasses()) {
+    SelectedPass choice{.pass = &pass};
+    for (const Rule& rule : pass.rules) {
+      const bool is_allowed = options.numerics == Numerics::kRounding || rule.numerics == Numerics::kExact;
+      const bool is_wanted = options.only.empty() || IsNamed(pass, rule, options.only);
+      if (is_allowed && is_wanted && !IsNamed(pass, rule, options.skip)) choice.rules.push_back(&rule);
+    }
+    if (!choice.rules.empty()) selected.push_back(std::move(choice));
+  }
+  return selected;
+}
+
+}  // namespace whittle

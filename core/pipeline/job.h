@@ -1,0 +1,39 @@
+// One optimization, from files to files. The command line and the server's workers both run this.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/report.h"
+#include "core/eval/backends.h"
+#include "core/onnx/import.h"
+
+namespace whittle {
+
+enum class Digests : uint8_t { kNone, kOfResults, kOfAll };
+
+struct Job {
+  Options options;
+  std::shared_ptr<const File> model;
+  OpenDataFile open_data_file;
+  // Makes the empty file for a result: first kResultModelName, then each data file.
+  std::function<Result<std::shared_ptr<File>>(const std::string& name)> create_file;
+  std::string scratch_folder;
+  Digests digests = Digests::kNone;
+  bool verifies_each_commit = false;  // Slow, for tests.
+};
+
+// False for a name that could lead out of the result's folder, or onto its model.
+bool IsSafeDataFileName(const std::string& name);
+
+// The checks that need no model, so that a server can make them before an upload.
+Result<> CheckOptions(const Options& options);
+
+// Throws nothing. After an error, the files that it created must be thrown away.
+Result<Summary> RunJob(const Job& job, Backends& backends, Observer& observer);
+
+}  // namespace whittle

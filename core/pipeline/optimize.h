@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/base/error.h"
+#include "core/base/report.h"
+#include "core/eval/backends.h"
+#include "core/ir/model.h"
+
+namespace whittle {
+
+struct OptimizeRequest {
+  Options options;
+  int64_t room_bytes = 0;  // How much the passes may add to the model.
+  std::string scratch_folder;
+  bool verifies_each_commit = false;  // Slow, for tests.
+};
+
+// Runs the passes in rounds until none changes anything, and leaves every value's facts fresh.
+Result<> Optimize(Model& model, const OptimizeRequest& request, Backends& backends, Observer& observer);
+
+// Derives every value's facts, and changes nothing else.
+Result<> InferTypes(Model& model, const std::string& scratch_folder);
+
+}  // namespace whittle

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "core/base/options.h"
+#include "core/ir/graph.h"
+
+namespace whittle {
+
+class Patch;
+
+struct [[nodiscard]] Outcome {
+  enum class Kind : uint8_t { kNoMatch, kDeclined, kRewritten };
+  Kind kind = Kind::kNoMatch;
+  std::string_view reason;
+};
+
+inline constexpr std::string_view kOverGrowthLimit = "the model would grow past --max-growth";
+
+// The pattern is not there. Nothing is reported.
+inline Outcome NoMatch() { return {}; }
+// The pattern is there and must stay. Users read the reason, which is a literal.
+inline Outcome Decline(std::string_view reason) { return {.kind = Outcome::Kind::kDeclined, .reason = reason}; }
+
+// A pure function from a node to a patch. Rules hold no state, never edit the graph and never loop over
+// the elements of a weight.
+struct Rule {
+  std::string_view name;
+  std::string_view description;
+  std::vector<Op> roots;  // The operators that it is tried on. Empty means all.
+  Numerics numerics = Numerics::kExact;
+  // Null for a rule that its pass carries out on the whole graph.
+  Outcome (*apply)(const Node& root, Patch& patch) = nullptr;
+};
+
+}  // namespace whittle
