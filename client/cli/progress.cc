@@ -1,0 +1,48 @@
+#include "client/cli/progress.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "core/base/text.h"
+#include "proto/flags.h"
+
+namespace whittle::cli {
+namespace {
+
+constexpr const char* kWipeLine = "\r\x1b[K";
+constexpr auto kRedrawInterval = std::chrono::milliseconds(100);
+constexpr int64_t kBarWidth = 30;
+
+}  // namespace
+
+ProgressLine::ProgressLine(bool is_wanted) : is_on_(is_wanted && isatty(STDERR_FILENO) == 1) {}
+
+ProgressLine::~ProgressLine() {
+  if (has_drawn_) std::fputs(kWipeLine, stderr);
+}
+
+void ProgressLine::Show(const v1::Event& event) {
+  if (event.has_progress()) Draw(ToFlagValue(event.progress().stage()));
+  if (!event.has_pass_statistics()) return;
+  const v1::PassStatistics& pass = event.pass_statistics();
+  Draw(fmt::format("optimizing: {} after {}, round {}", Counted(pass.output().nodes(), "node"),
+                   Printable(pass.pass_name()), pass.round()));
+}
+
+void ProgressLine::Show(client::Direction direction, int64_t done_bytes, int64_t total_bytes) {
+  if (since_drawn_.elapsed() < kRedrawInterval || total_bytes <= 0) return;
+  const std::string bar(kBarWidth * done_bytes / total_bytes, '#');
+  Draw(fmt::format("{} [{:<{}}] {} of {}", direction == client::Direction::kUpload ? "uploading" : "downloading", bar,
+                   kBarWidth, FormatBytes(done_bytes), FormatBytes(total_bytes)));
+}
+
+void ProgressLine::Draw(const std::string& text) {
+  if (!is_on_) return;
+  std::fputs((kWipeLine + text).c_str(), stderr);
+  has_drawn_ = true;
+  since_drawn_ = {};
+}
+
+}  // namespace whittle::cli

@@ -1,0 +1,17 @@
+// What the command line prints. Text from a server is made printable here.
+#pragma once
+
+#include <string>
+
+#include "core/base/report.h"
+#include "whittle/v1/service.pb.h"
+
+namespace whittle::cli {
+
+inline constexpr size_t kLongestMessage = 2048;
+
+std::string SummaryScreen(const v1::Summary& summary, const std::string& output, Duration elapsed);
+std::string RewritesScreen(const v1::GetCapabilitiesResponse& capabilities);
+std::string StatusScreen(const std::string& server, const v1::GetCapabilitiesResponse& capabilities);
+
+}  // namespace whittle::cli

@@ -1,0 +1,30 @@
+#include "client/client.h"
+#include "client/naming.h"
+#include "client/result_files.h"
+#include "core/pipeline/job.h"
+#include "proto/convert.h"
+
+namespace whittle::client {
+
+Result<v1::Summary> OptimizeLocally(const Request& request) {
+  InputFiles inputs = WHITTLE_TRY(InputFiles::Open(request.input));
+  ResultFiles results(inputs);
+  WHITTLE_TRY(results.Check(request.output));
+  // Scratch space is beside the output: the temporary folder is often memory, and too small for weights.
+  const Job job{
+      .options = WHITTLE_TRY(FromProto(OptionsOf(request))),
+      .model = inputs.model(),
+      .open_data_file = [&](const std::string& location) { return inputs.OpenData(location); },
+      .create_file = [&](const std::string& name) { return results.Create(DestinationOf(name, request.output)); },
+      .scratch_folder = FolderOf(request.output),
+      .digests = request.wants_digests ? Digests::kOfAll : Digests::kNone};
+  EventObserver observer([&](const v1::Event& event) {
+    if (request.on_event) request.on_event(event);
+  });
+  Backends backends;
+  const Summary summary = WHITTLE_TRY(RunJob(job, backends, observer));
+  WHITTLE_TRY(results.Commit());
+  return WithModelNames(ToProto(summary), request);
+}
+
+}  // namespace whittle::client

@@ -1,0 +1,25 @@
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+function(add_generated_library name)
+  cmake_parse_arguments(arg "" "" "PROTOS;GENERATE" ${ARGN})
+  add_library(${name} OBJECT)
+  protobuf_generate(TARGET ${name} PROTOS ${arg_PROTOS} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
+                    PROTOC_OUT_DIR ${generated} ${arg_GENERATE})
+  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+  target_compile_options(${name} PRIVATE -w)
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
+endfunction()
+
+add_generated_library(whittle_messages PROTOS
+  google/rpc/status.proto whittle/v1/options.proto whittle/v1/report.proto whittle/v1/service.proto
+  whittle/worker/v1/worker.proto)
+add_generated_library(whittle_health_messages PROTOS grpc/health/v1/health.proto)
+add_generated_library(whittle_stubs PROTOS whittle/v1/service.proto
+  GENERATE LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+  PLUGIN "protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+target_link_libraries(whittle_stubs PUBLIC whittle_messages gRPC::grpc++)
+
+# The protocol's messages and stubs, and their conversions from and to core's plain structs.
+add_library(whittle_protocol STATIC convert.cc status.cc)
+target_link_libraries(whittle_protocol PUBLIC whittle_messages whittle_stubs whittle_base)

@@ -1,0 +1,164 @@
+#include "proto/convert.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "core/base/text.h"
+
+namespace whittle {
+namespace {
+
+// Core's enums list their values in the protocol's order, without the unspecified one.
+static_assert(static_cast<int>(Device::kGpu) + 1 == v1::Device_MAX);
+static_assert(static_cast<int>(Numerics::kExact) + 1 == v1::Numerics_MAX);
+static_assert(static_cast<int>(Weights::kSame) + 1 == v1::Weights_MAX);
+static_assert(static_cast<int>(Stage::kExporting) + 1 == v1::Stage_MAX);
+
+template <class ProtoEnum, class Enum>
+ProtoEnum EnumToProto(Enum value) {
+  return static_cast<ProtoEnum>(static_cast<int>(value) + 1);
+}
+
+// Unspecified gives the first value.
+template <class Enum>
+Enum EnumFromProto(int value) {
+  return static_cast<Enum>(std::max(value - 1, 0));
+}
+
+int32_t Narrow(int64_t count) {
+  return static_cast<int32_t>(std::min<int64_t>(count, std::numeric_limits<int32_t>::max()));
+}
+
+void Fill(Duration from, google::protobuf::Duration& to) {
+  to = google::protobuf::util::TimeUtil::NanosecondsToDuration(from.count());
+}
+
+void Fill(const GraphSize& from, v1::GraphSize& to) {
+  to.set_nodes(Narrow(from.nodes));
+  to.set_constants(Narrow(from.constants));
+  to.set_constant_bytes(from.constant_bytes);
+}
+
+void Fill(const RuleStatistics& from, v1::RuleStatistics& to) {
+  to.set_rule_name(from.rule_name);
+  to.set_applied(Narrow(from.applied));
+  for (const DeclineStatistics& decline : from.declines) {
+    v1::DeclineStatistics& entry = *to.add_declines();
+    entry.set_reason(decline.reason);
+    entry.set_count(Narrow(decline.count));
+    entry.set_example_node(decline.example_node);
+  }
+}
+
+void Fill(const FoldStatistics& from, v1::FoldStatistics& to) {
+  to.set_backend(from.backend);
+  to.set_device_name(from.device_name);
+  to.set_nodes(Narrow(from.nodes));
+  to.set_bytes(from.bytes);
+  Fill(from.duration, *to.mutable_duration());
+}
+
+void Fill(const PassTotal& from, v1::PassTotal& to) {
+  to.set_pass_name(from.pass_name);
+  to.set_runs(from.runs);
+  Fill(from.duration, *to.mutable_duration());
+  to.set_nodes_removed(Narrow(from.nodes_removed));
+  for (const RuleStatistics& rule : from.rules) Fill(rule, *to.add_rules());
+}
+
+void Fill(const Warning& from, v1::Warning& to) {
+  to.set_code(from.code);
+  to.set_message(from.message);
+}
+
+void Fill(const ModelSummary& from, v1::ModelSummary& to) {
+  for (const FileInfo& file : from.files) {
+    v1::File& entry = *to.add_files();
+    entry.set_name(file.name);
+    entry.set_size_bytes(file.size_bytes);
+    entry.set_sha256(file.sha256);
+  }
+  Fill(from.size, *to.mutable_size());
+  for (const auto& [name, count] : from.op_counts) (*to.mutable_op_counts())[name] = Narrow(count);
+}
+
+void Fill(const Options& from, v1::Options& to) {
+  if (from.device) to.set_device(EnumToProto<v1::Device>(*from.device));
+  to.set_numerics(EnumToProto<v1::Numerics>(from.numerics));
+  to.set_weights(EnumToProto<v1::Weights>(from.weights));
+  if (from.max_growth_bytes) to.set_max_growth_bytes(*from.max_growth_bytes);
+  to.mutable_skip()->Assign(from.skip.begin(), from.skip.end());
+  to.mutable_only()->Assign(from.only.begin(), from.only.end());
+  to.set_data_file_name(Printable(from.data_file_name));
+}
+
+}  // namespace
+
+Result<Options> FromProto(const v1::Options& proto) {
+  if (!proto.unknown_fields().empty() || !v1::Device_IsValid(proto.device()) ||
+      !v1::Numerics_IsValid(proto.numerics()) || !v1::Weights_IsValid(proto.weights())) {
+    return Fail(Reason::kOptionInvalid, "the request has an option that version " + std::string(Version()) +
+                                            " does not know; leave it out, or upgrade the server");
+  }
+  Options options{.numerics = EnumFromProto<Numerics>(proto.numerics()),
+                  .weights = EnumFromProto<Weights>(proto.weights()),
+                  .skip = {proto.skip().begin(), proto.skip().end()},
+                  .only = {proto.only().begin(), proto.only().end()}};
+  if (proto.device() != v1::DEVICE_UNSPECIFIED) options.device = EnumFromProto<Device>(proto.device());
+  if (proto.has_max_growth_bytes()) options.max_growth_bytes = proto.max_growth_bytes();
+  if (!proto.data_file_name().empty()) options.data_file_name = proto.data_file_name();
+  return options;
+}
+
+v1::Summary ToProto(const Summary& summary) {
+  v1::Summary proto;
+  proto.set_version(summary.version);
+  Fill(summary.options, *proto.mutable_options());
+  Fill(summary.input, *proto.mutable_input());
+  Fill(summary.output, *proto.mutable_output());
+  for (const PassTotal& pass : summary.passes) Fill(pass, *proto.add_passes());
+  for (const FoldStatistics& fold : summary.folds) Fill(fold, *proto.add_folds());
+  for (const Warning& warning : summary.warnings) Fill(warning, *proto.add_warnings());
+  Fill(summary.import_duration, *proto.mutable_import_duration());
+  Fill(summary.optimize_duration, *proto.mutable_optimize_duration());
+  Fill(summary.export_duration, *proto.mutable_export_duration());
+  return proto;
+}
+
+void AddRewrites(std::span<const RewriteInfo> rewrites, v1::GetCapabilitiesResponse& capabilities) {
+  for (const RewriteInfo& rewrite : rewrites) {
+    v1::Rewrite& entry = *capabilities.add_rewrites();
+    entry.set_pass_name(rewrite.pass_name);
+    entry.set_rule_name(rewrite.rule_name);
+    entry.set_description(rewrite.description);
+  }
+}
+
+void EventObserver::OnStage(Stage stage) {
+  v1::Event event;
+  event.mutable_progress()->set_stage(EnumToProto<v1::Stage>(stage));
+  send_(event);
+}
+
+void EventObserver::OnPass(const PassStatistics& statistics) {
+  v1::Event event;
+  v1::PassStatistics& proto = *event.mutable_pass_statistics();
+  proto.set_pass_name(statistics.pass_name);
+  proto.set_round(statistics.round);
+  Fill(statistics.duration, *proto.mutable_duration());
+  Fill(statistics.input, *proto.mutable_input());
+  Fill(statistics.output, *proto.mutable_output());
+  for (const RuleStatistics& rule : statistics.rules) Fill(rule, *proto.add_rules());
+  for (const FoldStatistics& fold : statistics.folds) Fill(fold, *proto.add_folds());
+  send_(event);
+}
+
+void EventObserver::OnWarning(const Warning& warning) {
+  v1::Event event;
+  Fill(warning, *event.mutable_warning());
+  send_(event);
+}
+
+}  // namespace whittle

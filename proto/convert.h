@@ -1,0 +1,30 @@
+// The one place where the protocol's messages meet core's plain structs.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "core/base/error.h"
+#include "core/base/report.h"
+#include "whittle/v1/service.pb.h"
+
+namespace whittle {
+
+Result<Options> FromProto(const v1::Options& proto);
+v1::Summary ToProto(const Summary& summary);
+void AddRewrites(std::span<const RewriteInfo> rewrites, v1::GetCapabilitiesResponse& capabilities);
+
+// Turns what a job observes into the protocol's events.
+class EventObserver final : public Observer {
+ public:
+  explicit EventObserver(std::function<void(const v1::Event&)> send) : send_(std::move(send)) {}
+
+  void OnStage(Stage stage) override;
+  void OnPass(const PassStatistics& statistics) override;
+  void OnWarning(const Warning& warning) override;
+
+ private:
+  std::function<void(const v1::Event&)> send_;
+};
+
+}  // namespace whittle

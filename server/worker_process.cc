@@ -1,0 +1,67 @@
+#include "server/worker_process.h"
+
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "core/base/file.h"
+#include "server/worker_protocol.h"
+
+namespace whittle::server {
+namespace {
+
+// Returns an errno value.
+int Spawn(int socket, pid_t& process) {
+  posix_spawn_file_actions_t actions{};
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, socket, kWorkerSocket);
+  posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerSocket + 1);
+
+  // In a group of its own, a worker does not get the Ctrl-C that asks the server to finish its jobs.
+  posix_spawnattr_t attributes{};
+  sigset_t none{};
+  sigemptyset(&none);
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+
+  std::string name = "whittled";
+  std::string flag = kWorkerFlag;
+  const std::array<char*, 3> arguments = {name.data(), flag.data(), nullptr};
+  // This path stays our own program even after an upgrade has replaced its file.
+  const int error = posix_spawn(&process, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+Result<WorkerProcess> SpawnWorker() {
+  std::array<int, 2> sockets{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) return FailFromErrno("start", "worker");
+  WorkerProcess worker{.socket = sockets[0]};
+  const int error = Spawn(sockets[1], worker.id);
+  close(sockets[1]);
+  if (error == 0) return worker;
+  close(worker.socket);
+  errno = error;
+  return FailFromErrno("start", "worker");
+}
+
+std::string Reap(pid_t process) {
+  kill(process, SIGKILL);
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(process, &status, 0));
+  if (!WIFSIGNALED(status)) return fmt::format("exit status {}", WEXITSTATUS(status));
+  const char* description = sigdescr_np(WTERMSIG(status));
+  return fmt::format("signal {}, {}", WTERMSIG(status), description == nullptr ? "unknown" : description);
+}
+
+}  // namespace whittle::server
