@@ -1,0 +1,32 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(onnxruntime CONFIG REQUIRED)
+include(GoogleTest)
+
+add_library(test_support STATIC support/files.cc support/models.cc support/process.cc support/runtime.cc)
+target_link_libraries(test_support
+  PUBLIC whittle_core GTest::gmock ONNX::onnx_proto protobuf::libprotobuf
+  PRIVATE ONNX::onnx onnxruntime::onnxruntime)
+# Only this file holds paths, so that ccache serves the others to a clone anywhere.
+set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROGRAM_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
+
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support GTest::gmock_main)
+  target_compile_options(${name} PRIVATE -O1)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+endfunction()
+
+file(GLOB core_tests CONFIGURE_DEPENDS unit/*_test.cc rules/*.cc property/*.cc)
+file(GLOB service_tests CONFIGURE_DEPENDS service/*.cc)
+add_test_program(kernels_test kernels/kernels_test.cc)
+add_test_program(core_test ${core_tests})
+add_test_program(service_test ${service_tests})
+target_link_libraries(core_test PRIVATE ONNX::onnx)
+target_link_libraries(service_test PRIVATE whittle_client)
+add_dependencies(service_test whittle whittled)
+
+add_test(NAME Setup.FetchesMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/environment_test.sh)
+add_test(NAME Setup.DemoWorksOffline COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/demo_test.sh ${PROJECT_BINARY_DIR})
+add_test(NAME Setup.LayerCheckFindsFaults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/layers_test.sh)

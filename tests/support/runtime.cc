@@ -1,0 +1,170 @@
+#include "tests/support/runtime.h"
+
+#include <fmt/ranges.h>
+#include <onnxruntime/core/session/onnxruntime_cxx_api.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <random>
+
+namespace whittle::test {
+namespace {
+
+Ort::Env& Environment() {
+  static auto* environment = [] {
+    setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+    auto* made = new Ort::Env(ORT_LOGGING_LEVEL_FATAL);
+    made->DisableTelemetryEvents();
+    return made;
+  }();
+  return *environment;
+}
+
+template <class Body>
+void WithElementType(DType dtype, const Body& body) {
+  switch (dtype) {
+    case DType::kFloat:
+      return body(float{});
+    case DType::kDouble:
+      return body(double{});
+    case DType::kFloat16:
+      return body(_Float16{});
+    case DType::kBool:
+      return body(bool{});
+    case DType::kInt8:
+      return body(int8_t{});
+    case DType::kUint8:
+      return body(uint8_t{});
+    case DType::kInt16:
+      return body(int16_t{});
+    case DType::kUint16:
+      return body(uint16_t{});
+    case DType::kInt32:
+      return body(int32_t{});
+    case DType::kUint32:
+      return body(uint32_t{});
+    case DType::kInt64:
+      return body(int64_t{});
+    case DType::kUint64:
+      return body(uint64_t{});
+    default:
+      throw std::logic_error("the tests cannot hold " + NameOf(dtype));
+  }
+}
+
+Ort::Value ToValue(const Numbers& numbers) {
+  Ort::Value value =
+      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), numbers.shape.data(), numbers.shape.size(),
+                               static_cast<ONNXTensorElementDataType>(numbers.dtype));
+  WithElementType(numbers.dtype, [&]<class T>(T) {
+    std::ranges::transform(numbers.values, value.GetTensorMutableData<T>(),
+                           [](long double x) { return static_cast<T>(x); });
+  });
+  return value;
+}
+
+Numbers ToNumbers(const Ort::Value& value) {
+  const auto info = value.GetTensorTypeAndShapeInfo();
+  Numbers numbers{.dtype = static_cast<DType>(info.GetElementType()), .shape = info.GetShape()};
+  WithElementType(numbers.dtype, [&]<class T>(T) {
+    for (const T x : std::span(value.GetTensorData<T>(), info.GetElementCount()))
+      numbers.values.push_back(static_cast<long double>(x));
+  });
+  return numbers;
+}
+
+Answers RunOnce(Ort::Session& session, const Feeds& feeds) {
+  std::vector<const char*> input_names;
+  std::vector<Ort::Value> inputs;
+  for (const auto& [name, numbers] : feeds) {
+    input_names.push_back(name.c_str());
+    inputs.push_back(ToValue(numbers));
+  }
+  const std::vector<std::string> names = session.GetOutputNames();
+  std::vector<const char*> output_names(names.size());
+  std::ranges::transform(names, output_names.begin(), &std::string::c_str);
+  Answers answers;
+  for (const Ort::Value& output :
+       session.Run({}, input_names.data(), inputs.data(), inputs.size(), output_names.data(), names.size())) {
+    answers.push_back(ToNumbers(output));
+  }
+  return answers;
+}
+
+bool IsClose(long double wanted, long double got, DType dtype, Tolerance tolerance) {
+  if (std::isnan(wanted) || std::isnan(got)) return std::isnan(wanted) && std::isnan(got);
+  if (tolerance == Tolerance::kNone) return wanted == got && std::signbit(wanted) == std::signbit(got);
+  if (wanted == got || !IsFloatingPoint(dtype) || std::isinf(wanted)) return wanted == got;
+  const long double relative = dtype == DType::kFloat16 ? 1e-2 : dtype == DType::kFloat ? 1e-4 : 1e-9;
+  return std::abs(wanted - got) <= relative * (std::abs(wanted) + 1);
+}
+
+}  // namespace
+
+Feeds RandomFeeds(const onnx::ModelProto& model, const Sizes& sizes, unsigned seed) {
+  std::mt19937 random(seed);
+  Feeds feeds;
+  for (const auto& input : model.graph().input()) {
+    if (std::ranges::contains(model.graph().initializer(), input.name(), &onnx::TensorProto::name)) continue;
+    Numbers& numbers = feeds[input.name()];
+    numbers.dtype = static_cast<DType>(input.type().tensor_type().elem_type());
+    for (const auto& dim : input.type().tensor_type().shape().dim()) {
+      numbers.shape.push_back(dim.has_dim_value()               ? dim.dim_value()
+                              : sizes.contains(dim.dim_param()) ? sizes.at(dim.dim_param())
+                                                                : 3);
+    }
+    numbers.values.resize(CountElements(numbers.shape).value_or(0));
+    for (long double& value : numbers.values) {
+      value =
+          IsFloatingPoint(numbers.dtype) ? std::normal_distribution<float>()(random) : static_cast<float>(random() % 2);
+    }
+  }
+  return feeds;
+}
+
+std::expected<std::vector<Answers>, std::string> Run(const std::string& model, const std::vector<Feeds>& trials) {
+  try {
+    Ort::Env& environment = Environment();
+    Ort::SessionOptions options;
+    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
+        .SetIntraOpNumThreads(1)
+        .AddConfigEntry("session.disable_prepacking", "1");
+    Ort::Session session(environment, model.data(), model.size(), options);
+    std::vector<Answers> answers(trials.size());
+    std::ranges::transform(trials, answers.begin(), [&](const Feeds& feeds) { return RunOnce(session, feeds); });
+    return answers;
+  } catch (const Ort::Exception& error) {
+    return std::unexpected(error.what());
+  }
+}
+
+std::string Difference(const Answers& wanted, const Answers& got, Tolerance tolerance) {
+  if (wanted.size() != got.size()) return "the number of outputs differs";
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i].dtype != got[i].dtype || wanted[i].shape != got[i].shape) {
+      return fmt::format("output {} is {}{}, not {}{}", i, NameOf(got[i].dtype), got[i].shape, NameOf(wanted[i].dtype),
+                         wanted[i].shape);
+    }
+    for (size_t at = 0; at < wanted[i].values.size(); ++at) {
+      if (IsClose(wanted[i].values[at], got[i].values[at], wanted[i].dtype, tolerance)) continue;
+      return fmt::format("element {} of output {} is {}, not {}", at, i, got[i].values[at], wanted[i].values[at]);
+    }
+  }
+  return "";
+}
+
+std::string Difference(const std::string& original, const std::string& optimized, const std::vector<Feeds>& trials,
+                       Tolerance tolerance) {
+  const auto wanted = Run(original, trials);
+  if (!wanted) throw std::runtime_error("the original does not run: " + wanted.error());
+  const auto got = Run(optimized, trials);
+  if (!got) return "the result does not run: " + got.error();
+  for (size_t trial = 0; trial < trials.size(); ++trial) {
+    const std::string difference = Difference((*wanted)[trial], (*got)[trial], tolerance);
+    if (!difference.empty()) return fmt::format("in trial {}, {}", trial, difference);
+  }
+  return "";
+}
+
+}  // namespace whittle::test

@@ -1,0 +1,90 @@
+#include <gmock/gmock.h>
+#include <onnx/defs/schema.h>
+
+#include "core/ir/print.h"
+#include "core/ir/verify.h"
+#include "core/ops/op_def.h"
+#include "core/pipeline/optimize.h"
+#include "tests/support/files.h"
+#include "tests/support/models.h"
+
+namespace whittle::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Type, NestedTypesCompareAndPrint) {
+  const Type ints = Type::OfSequence(Type::OfTensor(DType::kInt32));
+  EXPECT_EQ(ints.ToString(), "seq(tensor(int32))");
+  EXPECT_TRUE(ints == Type::OfSequence(Type::OfTensor(DType::kInt32)));
+  EXPECT_FALSE(ints == Type::OfSequence(Type::OfTensor(DType::kInt64)));
+  EXPECT_FALSE(ints == Type::OfOptional(Type::OfTensor(DType::kInt32)));
+  EXPECT_EQ(Type::OfOptional(Type::OfMap(DType::kString, ints)).ToString(), "optional(map(string,seq(tensor(int32))))");
+  EXPECT_EQ(Type::OfTensor(DType::kFloat, Shape{SymbolTable().Named("N"), 3, Dim()}).ToString(), "float[N,3,?]");
+}
+
+TEST(Dim, UnknownSizesAreNotEqualAndASymbolMayBeOne) {
+  SymbolTable symbols;
+  const Dim n = symbols.Named("N");
+  EXPECT_TRUE(ProvablyEqual(n, symbols.Named("N")));
+  EXPECT_FALSE(ProvablyEqual(Dim(), Dim()));
+  EXPECT_FALSE(ProvablyEqual(symbols.Fresh(), symbols.Fresh()));
+  EXPECT_FALSE(ProvablyEqual(Broadcast(n, symbols.Named("M")).value_or(n), n));
+  EXPECT_EQ(Broadcast(n, 4), Dim(4));
+  EXPECT_EQ(Broadcast(0, 1), Dim(0));
+  EXPECT_EQ(Broadcast(2, 3), std::nullopt);
+  EXPECT_TRUE((Dim(INT64_MAX) + 1).is_unknown());
+}
+
+TEST(Printer, ShowsInferredTypesAtEveryDepth) {
+  const auto imported = Import(ParseModel(R"(g (int32[N,2] x, int64 n) => (y) <int64 k = {1}> {
+      s = SequenceConstruct(x)
+      y = Loop (n, "", s) <body = b (i, go, t) => (go, u) { u = SequenceInsert(t, x, k) }> })"));
+  ASSERT_TRUE(InferTypes(*imported->model, fs::temp_directory_path()));
+  EXPECT_EQ(Print(imported->model->graph(), PrintStyle::kNamed), R"((x: int32[N,2], n: int64[]) {
+  s: seq(tensor(int32)) = SequenceConstruct(x)
+  y: seq(tensor(int32)) = Loop(n, _, s) <body = (i: tensor(int64), go: tensor(bool), t: seq(tensor(int32))) {
+    u: seq(tensor(int32)) = SequenceInsert(t, x, k: int64[]{1})
+    return go, u
+  }>
+  return y
+}
+)");
+}
+
+TEST(Verifier, FindsAUseBeforeItsDefinition) {
+  const auto imported = Import(ParseModel("g (float x) => (float y) { a = Neg(x) b = Abs(a) y = Exp(b) }"));
+  Model& model = *imported->model;
+  EXPECT_TRUE(Verify(model));
+  model.ReplaceUses(*(*model.graph().nodes().begin()).output(0), *model.graph().return_node().input(0));
+  EXPECT_THAT(Verify(model).error().message, HasSubstr("Abs of 'b' reads 'y' out of scope"));
+}
+
+TEST(Verifier, FindsAValueThatLeftItsBody) {
+  const auto imported = Import(ParseModel(R"(g (float x, bool c) => (float y) {
+      y = If (c) <then_branch = t () => (float p) { p = Neg(x) }, else_branch = e () => (float q) { q = Abs(x) }> })"));
+  Model& model = *imported->model;
+  const Node& branching = *model.graph().nodes().begin();
+  model.ReplaceUses(*branching.output(0), *branching.bodies().front()->return_node().input(0));
+  EXPECT_FALSE(Verify(model));
+}
+
+// A new attribute in libonnx must be read by the row's functions before the row may list it.
+TEST(OpTable, HasARowForEachOpThatListsItsSchemasAttributes) {
+  for (auto op = static_cast<size_t>(Op::kReturn) + 1; op < static_cast<size_t>(Op::kCount); ++op) {
+    const ops::OpDef& def = ops::DefOf(static_cast<Op>(op));
+    ASSERT_EQ(def.op, static_cast<Op>(op));
+    if (def.op == Op::kConstant || def.op == Op::kOptional) continue;  // Their other forms are opaque on purpose.
+    for (int64_t opset = def.first_opset; opset <= ops::kNewestOpset; ++opset) {
+      const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(std::string(def.name), static_cast<int>(opset));
+      ASSERT_NE(schema, nullptr) << def.name << " " << opset;
+      for (const auto& [name, attribute] : schema->attributes()) {
+        EXPECT_THAT(" " + std::string(def.attributes) + " ", HasSubstr(" " + name + " ")) << def.name << " " << opset;
+      }
+    }
+  }
+  EXPECT_EQ(onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second, ops::kNewestOpset);
+}
+
+}  // namespace
+}  // namespace whittle::test
