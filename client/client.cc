@@ -35,6 +35,11 @@ Result<> CheckSendable(const std::string& name) {
               "the file name " + Quoted(name) + " is not plain UTF-8; rename the file, or leave out --server");
 }
 
+Result<> CheckAddress(const std::string& address) {
+  if (IsHostAndPort(address)) return {};
+  return Fail(Reason::kOptionInvalid, Quoted(address) + " is no server address; give HOST:PORT, as in localhost:50051");
+}
+
 std::set<std::string> ResultNames(const v1::Options& options, std::span<const DataFile> data_files) {
   std::set<std::string> names = {std::string(kResultModelName), options.data_file_name()};
   for (const DataFile& data : data_files) {
@@ -85,6 +90,7 @@ Client::Client(std::string address) : address_(std::move(address)) {
 }
 
 Result<v1::Summary> Client::Optimize(const Request& request) const {
+  WHITTLE_TRY(CheckAddress(address_));
   InputFiles inputs = WHITTLE_TRY(InputFiles::Open(request.input));
   ResultFiles results(inputs);
   const std::vector<DataFile> files = WHITTLE_TRY(FilesToSend(inputs, request));
@@ -108,6 +114,7 @@ Result<v1::Summary> Client::Optimize(const Request& request) const {
 }
 
 Result<v1::GetCapabilitiesResponse> Client::GetCapabilities() const {
+  WHITTLE_TRY(CheckAddress(address_));
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kCapabilitiesPatience);
   v1::GetCapabilitiesResponse response;

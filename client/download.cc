@@ -30,7 +30,7 @@ Result<> Download::Begin(const v1::Manifest& manifest) {
     if (allowed_names_.erase(file.name()) == 0)
       return BadReply("has a file that we did not ask for, " + Quoted(file.name()));
     entries_[file.name()] = {.declared = file,
-                             .file = WHITTLE_TRY(results_.Create(DestinationOf(file.name(), request_.output)))};
+                             .file = WHITTLE_TRY(results_.CreateForJob(file.name(), request_.output))};
     total_bytes_ += file.size_bytes();
   }
   return {};

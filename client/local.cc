@@ -11,13 +11,12 @@ Result<v1::Summary> OptimizeLocally(const Request& request) {
   ResultFiles results(inputs);
   WHITTLE_TRY(results.Check(request.output));
   // Scratch space is beside the output: the temporary folder is often memory, and too small for weights.
-  const Job job{
-      .options = WHITTLE_TRY(FromProto(OptionsOf(request))),
-      .model = inputs.model(),
-      .open_data_file = [&](const std::string& location) { return inputs.OpenData(location); },
-      .create_file = [&](const std::string& name) { return results.Create(DestinationOf(name, request.output)); },
-      .scratch_folder = FolderOf(request.output),
-      .digests = request.wants_digests ? Digests::kOfAll : Digests::kNone};
+  const Job job{.options = WHITTLE_TRY(FromProto(OptionsOf(request))),
+                .model = inputs.model(),
+                .open_data_file = [&](const std::string& location) { return inputs.OpenData(location); },
+                .create_file = [&](const std::string& name) { return results.CreateForJob(name, request.output); },
+                .scratch_folder = FolderOf(request.output),
+                .digests = request.wants_digests ? Digests::kOfAll : Digests::kNone};
   EventObserver observer([&](const v1::Event& event) {
     if (request.on_event) request.on_event(event);
   });

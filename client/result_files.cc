@@ -36,10 +36,6 @@ std::unexpected<Error> Refuse(const fs::path& path, std::string_view fault) {
 
 }  // namespace
 
-fs::path DestinationOf(const std::string& name, const fs::path& output) {
-  return name == kResultModelName ? output : output.parent_path() / name;
-}
-
 ResultFiles::ResultFiles(const InputFiles& inputs) : inputs_(inputs) {
   const std::scoped_lock lock(TheRegistry().mutex);
   TheRegistry().instances.insert(this);
@@ -54,6 +50,7 @@ ResultFiles::~ResultFiles() {
 Result<> ResultFiles::Check(const fs::path& destination) const {
   std::error_code ignored;
   const fs::file_status status = fs::status(destination, ignored);
+  if (destination == "-") return Refuse(destination, "a model cannot go to standard output; give the name of a file");
   if (!destination.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
     return Refuse(destination, "it is a folder or a device; give the name of a file");
   }
@@ -76,6 +73,19 @@ Result<std::shared_ptr<File>> ResultFiles::Create(const fs::path& destination) {
   std::shared_ptr<File> file = WHITTLE_TRY(File::Create(temporary, destination));
   staged_.push_back({.temporary = temporary, .destination = destination});
   return file;
+}
+
+Result<std::shared_ptr<File>> ResultFiles::CreateForJob(const std::string& name, const fs::path& output) {
+  if (name == kResultModelName) return Create(output);
+  const fs::path destination = output.parent_path() / name;
+  // The user did not choose this name, so a file that has it may go only together with its model.
+  std::error_code ignored;
+  if (name != output.filename().string() + ".data" && fs::exists(destination, ignored) &&
+      !fs::exists(output, ignored) && !inputs_.Includes(destination)) {
+    return Refuse(destination,
+                  "another model may need the file that is there; write the result to a folder of its own");
+  }
+  return Create(destination);
 }
 
 Result<> ResultFiles::Commit() {

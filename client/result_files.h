@@ -25,6 +25,8 @@ class ResultFiles {
   Result<> Check(const std::filesystem::path& destination) const;
   // Makes the folders on the way too.
   Result<std::shared_ptr<File>> Create(const std::filesystem::path& destination);
+  // Creates a job's file of this name, whose model goes to `output`.
+  Result<std::shared_ptr<File>> CreateForJob(const std::string& name, const std::filesystem::path& output);
   // The first file is renamed last, so that a model never appears before its data.
   Result<> Commit();
 
@@ -45,8 +47,5 @@ class ResultFiles {
   std::vector<Staged> staged_;
   std::vector<std::filesystem::path> new_folders_;
 };
-
-// Where a job's file of this name goes, when its model goes to `output`.
-std::filesystem::path DestinationOf(const std::string& name, const std::filesystem::path& output);
 
 }  // namespace whittle::client

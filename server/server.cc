@@ -28,7 +28,7 @@ constexpr auto kDrainPatience = 25s;
 std::string HostOf(const std::string& address) { return address.substr(0, address.rfind(':')); }
 
 Result<> CheckAddress(const Config& config) {
-  if (!std::regex_match(config.listen, std::regex(R"(.+:\d{1,5})"))) {
+  if (!IsHostAndPort(config.listen)) {
     return Fail(Reason::kOptionInvalid, Quoted(config.listen) + " is no address; give --listen HOST:PORT");
   }
   const bool is_loopback = std::regex_match(HostOf(config.listen), std::regex(R"(localhost|\[::1\]|127(\.\d+){3})"));

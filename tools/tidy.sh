@@ -24,7 +24,7 @@ check_one() {
   local pass findings
   pass=$passes/$(digest_of "$1")
   [[ -e $pass ]] && return
-  if ! findings=$(clang-tidy -p . --quiet --extra-arg=-Wno-error "$1" 2>&1); then
+  if ! findings=$(clang-tidy -p . --quiet --extra-arg=-Wno-error --extra-arg="-isystem$CONDA_PREFIX/include" "$1" 2>&1); then
     echo "$findings"
     return 1
   fi

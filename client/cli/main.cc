@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <absl/log/globals.h>
 #include <absl/log/initialize.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 #include <thread>
@@ -73,7 +73,10 @@ template <class Enum>
 void AddChoice(CLI::App& command, const std::string& flag, v1::Options& options, void (v1::Options::*set)(Enum),
                const std::string& help) {
   const auto store = [&options, set](const std::string& word) { (options.*set)(FromFlagValue<Enum>(word)); };
-  command.add_option_function<std::string>(flag, store, help)->check(CLI::IsMember(FlagValues<Enum>()))->type_name("");
+  const std::vector<std::string> values = FlagValues<Enum>();
+  command.add_option_function<std::string>(flag, store, fmt::format("{} (default: {})", help, values.front()))
+      ->check(CLI::IsMember(values).description(""))
+      ->type_name(fmt::to_string(fmt::join(values, "|")));
 }
 
 void AddNames(CLI::App& command, const std::string& flag, google::protobuf::RepeatedPtrField<std::string>& names,
@@ -94,19 +97,25 @@ CLI::Option* AddServer(CLI::App& command, std::string& server, const std::string
 void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
   v1::Options& options = arguments.options;
   command.add_option("IN", arguments.input, "The model")->required()->type_name("");
-  command.add_option("OUT,-o,--output", arguments.output, "The result; external weights go to OUT.data")
-      ->required()
-      ->type_name("FILE");
+  auto* positional =
+      command.add_option("OUT", arguments.output, "The result; external weights go to OUT.data")->type_name("");
+  command.add_option("-o,--output", arguments.output, "The same as OUT")->type_name("OUT")->excludes(positional);
+  command.parse_complete_callback([&arguments] {
+    if (arguments.output.empty()) throw CLI::RequiredError("OUT");
+  });
   AddServer(command, arguments.server, "Run the job on this server, and not in this process");
   AddChoice(command, "--device", options, &v1::Options::set_device,
             "Where constants are folded; opencl and gpu never fall back");
   AddChoice(command, "--numerics", options, &v1::Options::set_numerics, "With exact, no bit of an answer changes");
   AddChoice(command, "--weights", options, &v1::Options::set_weights, "Where the result keeps its weights");
-  const auto set_growth = [&options](int64_t bytes) { options.set_max_growth_bytes(bytes); };
+  const auto set_growth = [&options](const std::string& text) {
+    const auto bytes = ParseBytes(text);
+    if (!bytes) throw CLI::ValidationError("--max-growth", "give a size such as 0, 500kB or 1.5MiB");
+    options.set_max_growth_bytes(*bytes);
+  };
   command
-      .add_option_function<int64_t>("--max-growth", set_growth,
-                                    "How much the files may grow, as in 64MiB; by default at most 1MiB")
-      ->transform(CLI::AsSizeValue(true).description(""))
+      .add_option_function<std::string>("--max-growth", set_growth,
+                                        "How much the files may grow, as in 64MiB; by default at most 1MiB")
       ->type_name("SIZE");
   AddNames(command, "--skip", *options.mutable_skip(), "Leave out these passes or rules");
   AddNames(command, "--only", *options.mutable_only(), "Run only these passes or rules");
@@ -134,6 +143,11 @@ Result<> ParseAndRun(int count, char** words) {
   CLI::App& status = *app.add_subcommand("status", "Show a server's version, workers and devices");
   AddServer(status, arguments.server, "The server")->required();
 
+  if (count > 1 && words[1][0] != '-' && app.get_subcommand_no_throw(words[1]) == nullptr) {
+    const auto commands = std::to_array<std::string_view>({"optimize", "inspect", "rewrites", "status"});
+    return Fail(Reason::kOptionInvalid, fmt::format("there is no command {}; the nearest is `whittle {}`",
+                                                    Quoted(words[1]), Nearest(words[1], commands)));
+  }
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {

@@ -132,8 +132,8 @@ std::string Folds(const v1::Summary& summary) {
 std::string SummaryScreen(const v1::Summary& summary, const std::string& output, Duration elapsed) {
   const auto& files = summary.output().files();
   const std::string data = files.size() <= 1   ? ""
-                           : files.size() == 2 ? " and " + Printable(files[1].name())
-                                               : " and " + Counted(files.size() - 1, "data file");
+                           : files.size() == 2 ? ", with " + Printable(files[1].name()) + " beside it,"
+                                               : ", with " + Counted(files.size() - 1, "data file") + " beside it,";
   return fmt::format("{}\n{}\n{}Wrote {}{} in {}\n", Sizes(summary), Passes(summary), Folds(summary),
                      Printable(output, kLongestMessage), data, FormatTime(elapsed));
 }

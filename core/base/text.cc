@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <numeric>
 #include <vector>
 
@@ -50,6 +52,27 @@ std::string FormatBytes(int64_t bytes) {
 
 std::string Counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<int64_t> ParseBytes(std::string_view text) {
+  double amount = -1;
+  std::string unit(std::from_chars(text.begin(), text.end(), amount).ptr, text.end());
+  std::erase(unit, ' ');
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (unit.ends_with('b')) unit.pop_back();
+  const bool is_binary = unit.size() == 2 && unit[1] == 'i';
+  const size_t power = unit.empty() ? 0 : std::string_view(" kmgt").find(unit[0]);
+  if (power == std::string_view::npos || (unit.size() > 1 && !is_binary)) return std::nullopt;
+  amount *= std::pow(is_binary ? 1024 : 1000, power);
+  return amount >= 0 && amount <= 0x1p60 ? std::optional(static_cast<int64_t>(amount)) : std::nullopt;
+}
+
+bool IsHostAndPort(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  if (colon == std::string_view::npos || colon == 0 || address.contains('/')) return false;
+  uint16_t port = 0;
+  const auto [end, error] = std::from_chars(address.begin() + colon + 1, address.end(), port);
+  return error == std::errc() && end == address.end();
 }
 
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {

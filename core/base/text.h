@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,12 @@ std::string FormatBytes(int64_t bytes);
 
 // As in "1 node" and "2 nodes".
 std::string Counted(int64_t count, std::string_view noun);
+
+// Reads "0", "500kB" or "1.5 MiB". Nothing for any other form, or past 2^60.
+std::optional<int64_t> ParseBytes(std::string_view text);
+
+// True for HOST:PORT with a port that exists. gRPC would silently wrap a larger number around.
+bool IsHostAndPort(std::string_view address);
 
 // The candidate that is the fewest edits away from `word`, for "did you mean".
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);

@@ -2,18 +2,14 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
+#include "core/ops/elements.h"
+
 namespace whittle {
 namespace {
 
 // Chains of Gather or Unsqueeze can double a rank at each node. Past this, a rank counts as unknown.
 constexpr size_t kMostAxes = 64;
-
-// Behind an operator that cannot be inferred, the declared element type and rank are believed. Sizes are not:
-// they are what goes stale when someone makes a batch dynamic.
-Type Believable(const Type& declared) {
-  const Type type = declared.WithoutShapes();
-  return declared.shape() == nullptr ? type : type.WithShape(Shape(declared.shape()->size()));
-}
 
 }  // namespace
 
@@ -22,32 +18,9 @@ Analyzer::Analyzer(Model& model, const ops::Schemas& schemas, Folder& folder)
 
 Result<std::vector<const Node*>> Analyzer::Refresh(const Node& node) {
   model_.MarkFresh(node);
-  std::vector<const Value*> changed;
-  const ops::OpDef& def = ops::DefOf(node.op());
-  if (def.infer_body_inputs != nullptr && node.bodies().size() == 1) {
-    const auto inputs = node.bodies().front()->inputs();
-    const std::vector<Type> types = def.infer_body_inputs(node);
-    for (size_t i = 0; i < std::min(inputs.size(), types.size()); ++i) {
-      if (!inputs[i]->type().is_complete() && Learn(*inputs[i], types[i])) changed.push_back(inputs[i]);
-    }
-  }
-
+  std::vector<const Value*> changed = RefreshBodyInputs(node);
   const auto is_constant = [](const Value* output) { return output != nullptr && output->is_constant(); };
-  if (std::ranges::none_of(node.outputs(), is_constant)) {
-    const ops::Inferred types = Infer(node);
-    std::vector<bool> was_learned;
-    for (const Value* output : node.outputs()) {
-      const size_t slot = was_learned.size();
-      was_learned.push_back(output != nullptr &&
-                            Learn(*output, types && slot < types->size() ? (*types)[slot] : Type()));
-    }
-    if (HasConstantInputs(node) && !types) folder_.GiveUp(node, types.error());
-    if (HasConstantInputs(node)) WHITTLE_TRY(folder_.Admit(node));
-    for (size_t slot = 0; slot < was_learned.size(); ++slot) {
-      if (was_learned[slot] || is_constant(node.output(slot))) changed.push_back(node.output(slot));
-    }
-  }
-
+  if (std::ranges::none_of(node.outputs(), is_constant)) changed.append_range(WHITTLE_TRY(RefreshOutputs(node)));
   std::vector<const Node*> made_stale;
   for (const Value* value : changed) {
     for (const Use& use : value->uses()) {
@@ -56,6 +29,59 @@ Result<std::vector<const Node*>> Analyzer::Refresh(const Node& node) {
     }
   }
   return made_stale;
+}
+
+std::vector<const Value*> Analyzer::RefreshBodyInputs(const Node& node) {
+  const auto infer = ops::DefOf(node.op()).infer_body_inputs;
+  if (infer == nullptr || node.bodies().size() != 1) return {};
+  const auto inputs = node.bodies().front()->inputs();
+  const std::vector<Type> types = infer(node);
+  std::vector<const Value*> changed;
+  for (size_t i = 0; i < std::min(inputs.size(), types.size()); ++i) {
+    if (Learn(*inputs[i], types[i])) changed.push_back(inputs[i]);
+  }
+  return changed;
+}
+
+Result<std::vector<const Value*>> Analyzer::RefreshOutputs(const Node& node) {
+  const ops::Inferred types = Infer(node);
+  NoteOutcome(node, types);
+  const auto outputs = node.outputs();
+  std::vector<const Value*> changed;
+  for (size_t slot = 0; slot < outputs.size(); ++slot) {
+    const Type type = types && slot < types->size() ? (*types)[slot] : Type();
+    if (outputs[slot] != nullptr && Learn(*outputs[slot], type)) changed.push_back(outputs[slot]);
+  }
+  if (HasConstantInputs(node)) {
+    if (!types) folder_.GiveUp(node, types.error());
+    WHITTLE_TRY(folder_.Admit(node));
+  }
+  const auto is_constant = [](const Value* output) { return output != nullptr && output->is_constant(); };
+  std::ranges::copy_if(outputs, std::back_inserter(changed), is_constant);
+  if (!types || std::ranges::any_of(outputs, is_constant)) return changed;
+
+  const std::vector<std::optional<Shape>> elements = ops::InferElements(node);
+  for (size_t slot = 0; slot < elements.size(); ++slot) {
+    const std::optional<Shape>& each = elements[slot];
+    if (each && LearnElements(*outputs[slot], *each)) changed.push_back(outputs[slot]);
+  }
+  return changed;
+}
+
+// Only the main graph's nodes are sure to run, so only they tell anything of every run.
+void Analyzer::NoteOutcome(const Node& node, const ops::Inferred& types) {
+  if (node.graph() != &model_.graph()) return;
+  if (!types && first_fault_.empty()) first_fault_ = Describe(node) + ": " + Printable(types.error());
+  const auto equalities = ops::DefOf(node.op()).equalities;
+  if (!types || equalities == nullptr) return;
+  for (const auto& [a, b] : equalities(node)) has_new_equalities_ |= model_.symbols().Equate(a, b);
+}
+
+bool Analyzer::ApplyEqualities() {
+  if (!std::exchange(has_new_equalities_, false)) return false;
+  for (const Value* input : model_.graph().inputs()) Learn(*input, input->type());
+  for (const Node* node : NodesUnder(model_.graph(), Sealed::kSkip)) model_.MarkStale(*node);
+  return true;
 }
 
 Result<> Analyzer::RefreshAll() {
@@ -79,7 +105,8 @@ bool Analyzer::Learn(const Value& value, Type type) {
   Facts facts = value.facts();
   const bool is_inferred = type.is_complete();
   if (!is_inferred) {
-    const Type fallback = facts.type.is_complete() ? facts.type : Believable(value.declaration().type);
+    // Declared shapes go stale, so behind an operator that cannot be inferred only element types are believed.
+    const Type fallback = facts.type.is_complete() ? facts.type : value.declaration().type.WithoutShapes();
     if (!facts.type.is_complete()) facts.is_declared = fallback.is_complete();
     if (fallback.is_complete()) type = type.shape() == nullptr ? fallback : fallback.WithShape(*type.shape());
   } else {
@@ -93,12 +120,27 @@ bool Analyzer::Learn(const Value& value, Type type) {
   return is_new;
 }
 
+bool Analyzer::LearnElements(const Value& value, Shape elements) {
+  const std::optional<Shape>& known = value.facts().elements;
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (elements[i].is_unknown() && known && known->size() == elements.size()) elements[i] = (*known)[i];
+    elements[i] = model_.symbols().Resolve(elements[i]);
+  }
+  if (known == elements || (!elements.empty() && std::ranges::all_of(elements, &Dim::is_unknown))) return false;
+  Facts facts = value.facts();
+  facts.elements = std::move(elements);
+  model_.SetFacts(value, std::move(facts));
+  return true;
+}
+
 Shape Analyzer::Sharpen(const Shape& inferred, const Shape* known) {
   Shape shape = inferred;
   for (size_t i = 0; i < shape.size(); ++i) {
     const Dim earlier = known != nullptr && known->size() == shape.size() ? (*known)[i] : Dim();
     if (shape[i].is_unknown() || (earlier.number() && !shape[i].number())) shape[i] = earlier;
-    if (shape[i].is_unknown() || shape[i].number().value_or(0) < 0) shape[i] = model_.symbols().Fresh();
+    shape[i] = model_.symbols().Resolve(shape[i]);
+    if (shape[i].number().value_or(0) < 0) shape[i] = earlier;
+    if (shape[i].is_unknown()) shape[i] = model_.symbols().Fresh();
   }
   return shape;
 }

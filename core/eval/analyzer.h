@@ -20,6 +20,12 @@ class Analyzer {
   // Leaves no node stale.
   Result<> RefreshAll();
 
+  // Makes every node stale if sizes have been found equal since the last call, and says whether they have.
+  bool ApplyEqualities();
+
+  // The first node of the main graph that was found to fail in every run, with the cause.
+  const std::string& first_fault() const { return first_fault_; }
+
   // True if the node may go when nothing reads it. An unknown operator may do anything, and stays.
   bool IsRemovable(const Node& node) { return IsRemovable(node, 0); }
 
@@ -27,13 +33,19 @@ class Analyzer {
   bool IsRemovable(const Node& node, int depth);
   bool IsRemovable(const Graph& graph, int depth);
   ops::Inferred Infer(const Node& node) const;
+  std::vector<const Value*> RefreshBodyInputs(const Node& node);
+  Result<std::vector<const Value*>> RefreshOutputs(const Node& node);
+  void NoteOutcome(const Node& node, const ops::Inferred& types);
   bool Learn(const Value& value, Type type);
+  bool LearnElements(const Value& value, Shape elements);
   Shape Sharpen(const Shape& inferred, const Shape* known);
 
   Model& model_;
   const ops::Schemas& schemas_;
   Folder& folder_;
   std::unordered_map<const Function*, bool> removable_functions_;
+  bool has_new_equalities_ = false;
+  std::string first_fault_;
 };
 
 }  // namespace whittle

@@ -67,6 +67,8 @@ class Use {
 struct Facts {
   Type type;
   std::optional<Tensor> contents;
+  // For a small integer or boolean tensor that is no constant. Some may be unknown, but not all.
+  std::optional<Shape> elements;
   // The value hangs on constants alone and can be evaluated, but its node is still in the graph.
   bool is_pending = false;
   // Nothing could be inferred, so the type comes from the model's own declaration.

@@ -22,6 +22,13 @@ bool CanBeOutput(const Graph& graph, size_t slot, const Value& value) {
   return !value.is_pinned() && value.role() != Value::Role::kVariable;
 }
 
+// Either list may be long, so the shorter one is searched.
+bool Reads(const Node& return_node, const Value& value) {
+  if (!value.is_returned()) return false;
+  if (return_node.input_count() < value.use_count()) return std::ranges::contains(return_node.inputs(), &value);
+  return std::ranges::any_of(value.uses(), [&](const Use& use) { return &use.user() == &return_node; });
+}
+
 }  // namespace
 
 std::vector<bool> OutputsNeedingCopies(const Graph& graph) {
@@ -40,7 +47,7 @@ bool ReplacingNeedsCopy(const Value& value, const Value& replacement) {
   return std::ranges::any_of(value.uses(), [&](const Use& use) {
     const Node& user = use.user();
     if (user.op() != Op::kReturn) return false;
-    const bool is_output_already = replacement.is_returned() && std::ranges::contains(user.inputs(), &replacement);
+    const bool is_output_already = Reads(user, replacement);
     return is_output_already || !CanBeOutput(*user.graph(), use.slot(), replacement);
   });
 }

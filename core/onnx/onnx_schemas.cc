@@ -4,7 +4,7 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <deque>
 
 #include "core/onnx/protos.h"
@@ -22,21 +22,67 @@ const onnx::OpSchema* SchemaOf(const Node& node) {
   return onnx::OpSchemaRegistry::Schema(operation.op_type, static_cast<int>(node.opset()), operation.domain);
 }
 
-// A size computed from a real, such as a scale of 0.6, hangs on the precision of the multiplication.
-bool GivesSameSizesEverywhere(const Tensor& tensor) {
-  if (!IsFloatingPoint(tensor.dtype())) return true;
-  const auto reals = tensor.AsReals();
-  return reals &&
-         std::ranges::all_of(*reals, [](double x) { return std::abs(x) < 0x1p16 && x * 64 == std::floor(x * 64); });
-}
+// Some schemas infer sizes that runtimes do not give (STFT, Einsum, Upsample), and some crash on odd operands.
+// These have been compared with ONNX Runtime. The others are shown no shapes, and asked for element types only.
+constexpr auto kTrustedWithShapes = std::to_array<std::string_view>({
+    "ArgMax",
+    "ArgMin",
+    "BatchNormalization",
+    "Bernoulli",
+    "CumProd",
+    "CumSum",
+    "DepthToSpace",
+    "DequantizeLinear",
+    "DynamicQuantizeLinear",
+    "EyeLike",
+    "GRU",
+    "GatherElements",
+    "GatherND",
+    "GlobalAveragePool",
+    "GlobalLpPool",
+    "GlobalMaxPool",
+    "GridSample",
+    "Hardmax",
+    "LRN",
+    "LSTM",
+    "LpNormalization",
+    "MatMulInteger",
+    "NonMaxSuppression",
+    "NonZero",
+    "OptionalHasElement",
+    "PRelu",
+    "QLinearMatMul",
+    "QuantizeLinear",
+    "RMSNormalization",
+    "RNN",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+    "ReverseSequence",
+    "RoiAlign",
+    "RotaryEmbedding",
+    "Scatter",
+    "ScatterElements",
+    "SequenceLength",
+    "Shrink",
+    "SpaceToDepth",
+    "TopK",
+    "Trilu",
+});
 
-// Runtimes and schemas differ on the last window under ceil_mode, and on automatic padding of dilated or
-// transposed windows.
-bool HasDisputedSpatialSizes(const Node& node) {
-  const bool pads_itself = node.attribute_or<std::string>("auto_pad", "NOTSET") != "NOTSET";
-  const bool is_dilated = std::ranges::any_of(node.attribute_or("dilations", Ints()), [](int64_t d) { return d != 1; });
-  return node.attribute_or<int64_t>("ceil_mode", 0) != 0 ||
-         (pads_itself && (is_dilated || node.op_type() == "ConvTranspose"));
+bool IsTrustedWithShapes(const Node& node) {
+  constexpr int64_t kLargestAttribute = 1 << 20;
+  const auto is_ordinary = [](const Attribute& attribute) {
+    const auto* number = std::get_if<int64_t>(&attribute.value);
+    return number == nullptr ||
+           (*number < kLargestAttribute && *number >= (attribute.name == "axis" ? -kLargestAttribute : 0));
+  };
+  // Runtimes differ on the rank that NonZero sees in a scalar.
+  const bool is_disputed =
+      node.op_type() == "NonZero" && node.input(0) != nullptr && node.input(0)->type().static_shape() == Ints();
+  return node.operation().domain.empty() && std::ranges::contains(kTrustedWithShapes, node.op_type()) && !is_disputed &&
+         std::ranges::all_of(node.operation().attributes, is_ordinary);
 }
 
 // One node, in the form that a schema's inference function reads.
@@ -44,6 +90,7 @@ class Question {
  public:
   // False if the schema could not answer.
   bool Ask(const Node& node) {
+    has_shapes_ = IsTrustedWithShapes(node);
     proto_.set_op_type(node.op_type());
     proto_.set_domain(node.operation().domain);
     for (const Value* output : node.outputs()) proto_.add_output(output == nullptr ? "" : "out");
@@ -68,7 +115,7 @@ class Question {
     std::vector<Type> types;
     for (size_t slot = 0; slot < context.getNumOutputs(); ++slot) {
       const Type type = ReadType(*context.getOutputType(slot), symbol_named);
-      types.push_back(type.is_tensor() ? type : type.WithoutShapes());
+      types.push_back(type.is_tensor() && has_shapes_ ? type : type.WithoutShapes());
     }
     return types;
   }
@@ -86,9 +133,11 @@ class Question {
     proto_.add_input(name);
     if (input == nullptr) return true;
     types_[name] = &type_storage_.emplace_back();
-    WriteType(input->type(), [&](const Dim& dim) { return NameFor(dim); }, *types_[name]);
+    WriteType(
+        has_shapes_ ? input->type() : input->type().WithoutShapes(), [&](const Dim& dim) { return NameFor(dim); },
+        *types_[name]);
     const Tensor* contents = input->contents();
-    if (contents != nullptr && GivesSameSizesEverywhere(*contents) &&
+    if (contents != nullptr && has_shapes_ && IsInteger(contents->dtype()) &&
         WriteTensor(*contents, data_storage_.emplace_back())) {
       data_[name] = &data_storage_.back();
     }
@@ -101,6 +150,7 @@ class Question {
     return same != symbols_.end() ? same->first : symbols_.emplace(std::to_string(symbols_.size()), dim).first->first;
   }
 
+  bool has_shapes_ = false;
   onnx::NodeProto proto_;
   std::deque<onnx::TypeProto> type_storage_;
   std::deque<onnx::TensorProto> data_storage_;
@@ -117,20 +167,12 @@ std::vector<Type> OnnxSchemas::Infer(const Node& node) const {
   const onnx::OpSchema* schema = node.bodies().empty() ? SchemaOf(node) : nullptr;
   Question question;
   if (schema == nullptr || !question.Ask(node)) return {};
-  std::vector<Type> types;
   try {
-    types = question.Answer(*schema);
+    return question.Answer(*schema);
   } catch (const std::exception&) {
     // Runtimes accept more than schemas do, so this is no reason to refuse the model.
     return {};
   }
-  for (Type& type : types) {
-    if (type.shape() == nullptr || type.shape()->size() <= 2 || !HasDisputedSpatialSizes(node)) continue;
-    Shape shape(type.shape()->size());
-    std::copy_n(type.shape()->begin(), 2, shape.begin());
-    type = type.WithShape(std::move(shape));
-  }
-  return types;
 }
 
 void OnnxSchemas::WarmUp() { onnx::OpSchemaRegistry::Schema("Identity"); }

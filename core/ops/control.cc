@@ -1,5 +1,6 @@
 // Control flow, containers and Dropout: operators whose result hangs on a choice made at run time.
 
+#include <algorithm>
 #include <array>
 
 #include "core/ops/operands.h"
@@ -19,30 +20,90 @@ Inferred InferIf(const Node& node) {
   return types;
 }
 
-// A state may change its shape from one iteration to the next, so only element types pass in and out.
-std::vector<Type> TypesFrom(const Node& node, size_t first_slot) {
+const Node* ReturnOf(const Node& node) {
+  const auto* body = node.attribute_or<const Graph*>("body", nullptr);
+  return body == nullptr ? nullptr : &body->return_node();
+}
+
+// A Loop's state may change its shape in each iteration. It keeps what its start has in common with what the
+// body gives, whatever the body was given.
+Type LoopState(const Node& loop, size_t state) {
+  const Value* start = loop.input(state + 2);
+  const Value* next = ReturnOf(loop) == nullptr ? nullptr : ReturnOf(loop)->input(state + 1);
+  if (start == nullptr || next == nullptr) return {};
+  const auto inputs = loop.bodies().front()->inputs();
+  if (state + 2 < inputs.size() && next == inputs[state + 2]) return start->type();
+  return next->type().is_complete() ? EitherOf(start->type(), next->type()) : start->type().WithoutShapes();
+}
+
+size_t CountLoopStates(const Node& loop) { return std::max<size_t>(loop.input_count(), 2) - 2; }
+
+// After no iteration, runtimes differ even on the rank of a scan output.
+Inferred InferLoop(const Node& node) {
+  if (ReturnOf(node) == nullptr) return std::unexpected("it has no body");
   std::vector<Type> types;
-  for (size_t slot = first_slot; slot < node.input_count(); ++slot) {
-    types.push_back(node.input(slot) == nullptr ? Type() : node.input(slot)->type().WithoutShapes());
+  for (size_t i = 0; i + 1 < ReturnOf(node)->input_count(); ++i) {
+    types.push_back(i < CountLoopStates(node) ? LoopState(node, i)
+                                              : ReturnOf(node)->input(i + 1)->type().WithoutShapes());
   }
   return types;
 }
 
-// The body's outputs from `kFirstResult` on are the node's.
-template <size_t kFirstResult>
-Inferred InferFromBody(const Node& node) {
-  const auto* body = node.attribute_or<const Graph*>("body", nullptr);
-  if (body == nullptr) return std::unexpected("it has no body");
-  return TypesFrom(body->return_node(), kFirstResult);
-}
-
 std::vector<Type> InferLoopBodyInputs(const Node& node) {
   std::vector types = {Type::OfTensor(DType::kInt64), Type::OfTensor(DType::kBool)};
-  types.append_range(TypesFrom(node, 2));
+  for (size_t state = 0; state < CountLoopStates(node); ++state) types.push_back(LoopState(node, state));
   return types;
 }
 
-std::vector<Type> InferScanBodyInputs(const Node& node) { return TypesFrom(node, 0); }
+size_t CountScanStates(const Node& scan) {
+  const auto inputs = static_cast<int64_t>(scan.input_count());
+  return inputs - std::clamp<int64_t>(scan.attribute_or<int64_t>("num_scan_inputs", 1), 1, inputs);
+}
+
+// The axis along which the Scan reads or stacks one of its tensors.
+std::optional<size_t> ScanAxis(const Node& scan, std::string_view attribute, size_t index, size_t rank) {
+  const Ints axes = scan.attribute_or(attribute, Ints(index + 1, 0));
+  const auto axis = ResolveAxis(index < axes.size() ? axes[index] : static_cast<int64_t>(rank), rank);
+  return axis ? std::optional(*axis) : std::nullopt;
+}
+
+// A Scan's states must keep their shapes.
+std::vector<Type> InferScanBodyInputs(const Node& node) {
+  std::vector<Type> types;
+  for (const Value* input : node.inputs()) {
+    const size_t slot = types.size();
+    Type& type = types.emplace_back(input->type());
+    if (slot < CountScanStates(node) || input->shape() == nullptr) continue;
+    Shape shape = *input->shape();
+    const auto axis = ScanAxis(node, "scan_input_axes", slot - CountScanStates(node), shape.size());
+    if (axis) shape.erase(shape.begin() + static_cast<ptrdiff_t>(*axis));
+    type = axis ? type.WithShape(std::move(shape)) : type.WithoutShapes();
+  }
+  return types;
+}
+
+// A symbol that the body coined means nothing outside it, so only numbers get out.
+Type Stacked(const Node& scan, size_t index, const Value& item) {
+  const Shape* scanned = scan.input(CountScanStates(scan))->shape();
+  if (item.shape() == nullptr || scanned == nullptr) return item.type().WithoutShapes();
+  const auto read_axis = ScanAxis(scan, "scan_input_axes", 0, scanned->size());
+  const auto stack_axis = ScanAxis(scan, "scan_output_axes", index, item.shape()->size() + 1);
+  if (!read_axis || !stack_axis) return item.type().WithoutShapes();
+  Shape shape = *item.shape();
+  std::ranges::replace_if(shape, [](const Dim& dim) { return !dim.number(); }, Dim());
+  shape.insert(shape.begin() + static_cast<ptrdiff_t>(*stack_axis), (*scanned)[*read_axis]);
+  return item.type().WithShape(std::move(shape));
+}
+
+Inferred InferScan(const Node& node) {
+  if (ReturnOf(node) == nullptr) return std::unexpected("it has no body");
+  const size_t states = CountScanStates(node);
+  std::vector<Type> types;
+  for (size_t i = 0; i < ReturnOf(node)->input_count(); ++i) {
+    types.push_back(i < states ? node.input(i)->type() : Stacked(node, i - states, *ReturnOf(node)->input(i)));
+  }
+  return types;
+}
 
 Inferred InferDropout(const Node& node) {
   const Type& data = node.input(0)->type();
@@ -52,6 +113,7 @@ Inferred InferDropout(const Node& node) {
 }
 
 Inferred InferSequenceConstruct(const Node& node) {
+  if (!node.input(0)->type().is_tensor()) return {};
   return std::vector{Type::OfSequence(node.input(0)->type().WithoutShapes())};
 }
 
@@ -64,6 +126,7 @@ Inferred InferOptionalGetElement(const Node& node) {
 Inferred InferSequenceAt(const Node& node) { return std::vector{node.input(0)->type().element().WithoutShapes()}; }
 
 Inferred InferOptional(const Node& node) {
+  if (node.input(0)->type().kind() == Type::Kind::kOptional) return {};
   return std::vector{Type::OfOptional(node.input(0)->type().WithoutShapes())};
 }
 
@@ -83,7 +146,7 @@ constexpr auto kRows = std::to_array<OpDef>({
      .inputs = {0, Arity::kAny},
      .outputs = {0, Arity::kAny},
      .attributes = "body",
-     .infer = InferFromBody<1>,
+     .infer = InferLoop,
      .infer_body_inputs = InferLoopBodyInputs},
     {.op = Op::kOptional, .name = "Optional", .first_opset = 15, .infer = InferOptional},
     {.op = Op::kOptionalGetElement, .name = "OptionalGetElement", .first_opset = 15, .infer = InferOptionalGetElement},
@@ -93,7 +156,7 @@ constexpr auto kRows = std::to_array<OpDef>({
      .inputs = kSome,
      .outputs = {0, Arity::kAny},
      .attributes = "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
-     .infer = InferFromBody<0>,
+     .infer = InferScan,
      .infer_body_inputs = InferScanBodyInputs},
     {.op = Op::kSequenceAt, .name = "SequenceAt", .first_opset = 11, .inputs = {2, 2}, .infer = InferSequenceAt},
     {.op = Op::kSequenceConstruct,

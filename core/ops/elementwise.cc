@@ -130,6 +130,8 @@ Arrays EvaluateClip(const Node& node, Lowering& l) {
       const double most =
           dtype == DType::kFloat ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
       x = l.Map(code, {x, l.Number(sign * most, x)});
+    } else if (IsFloatingPoint(dtype)) {
+      l.Refuse("runtimes differ on the missing bound");
     }
   };
   clip(kMax, "min", 1, -1);
@@ -157,7 +159,8 @@ constexpr OpDef Row(Op op, std::string_view name, int64_t first_opset, Arity inp
           .inputs = inputs,
           .attributes = attributes,
           .infer = infer,
-          .evaluate = evaluate};
+          .evaluate = evaluate,
+          .axes = infer == InferClip || infer == InferCastLike ? Axes::kPointwise : Axes::kBroadcast};
 }
 
 constexpr std::array kRows = {

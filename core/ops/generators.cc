@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/base/error.h"
+#include "core/ops/elements.h"
 #include "core/ops/operands.h"
 #include "core/ops/shapes.h"
 
@@ -19,7 +20,7 @@ Ints ResultShape(const Node& node) { return node.output(0)->type().static_shape(
 // Import turns every other form of Constant into a constant.
 Inferred InferSparseConstant(const Node& node) {
   const auto* sparse = node.attribute<SparseTensor>("sparse_value");
-  if (sparse == nullptr) return {};
+  if (sparse == nullptr) return std::unexpected("it has no value");
   return Gives(sparse->values.dtype(), ShapeOf(sparse->shape));
 }
 
@@ -82,6 +83,12 @@ std::optional<double> KnownNumber(const Value& value) {
 }
 
 Inferred InferRange(const Node& node) {
+  if (const int64_t step = ElementOf(node.input(2)).number().value_or(0);
+      step != 0 && !(KnownInt(node.input(0)) && KnownInt(node.input(1)))) {
+    const Dim span = (ElementOf(node.input(1)) - ElementOf(node.input(0))) * (step > 0 ? 1 : -1);
+    const Dim stride = Dim(step) * (step > 0 ? 1 : -1);
+    return Gives(node, Shape{Max(FloorDiv(span + stride - 1, stride), 0)});
+  }
   const auto start = KnownNumber(*node.input(0));
   const auto limit = KnownNumber(*node.input(1));
   const auto delta = KnownNumber(*node.input(2));
@@ -99,18 +106,10 @@ Inferred InferRange(const Node& node) {
 }
 
 Arrays EvaluateRange(const Node& node, Lowering& l) {
-  const auto count_up = [](int64_t offset, std::span<std::byte> block) {
-    constexpr int64_t kWidth = sizeof(int64_t);
-    for (int64_t at = 0; at < std::ssize(block); at += kWidth) {
-      const int64_t index = (offset + at) / kWidth;
-      std::memcpy(&block[at], &index, kWidth);
-    }
-    return true;
-  };
   const Array start = l.Widen(l.Input(node, 0)).Reshaped({});
   // Some runtimes add the step again and again, and so gather rounding errors.
   if (IsFloatingPoint(start.dtype)) l.MarkInexact();
-  const Array indices = l.Convert(l.Generate(DType::kInt64, ResultShape(node), {count_up}), start.dtype);
+  const Array indices = l.Convert(l.CountUp(CountElements(ResultShape(node)).value_or(0)), start.dtype);
   return {l.Map(kernels::kAdd, {start, l.Map(kernels::kMul, {indices, l.Input(node, 2).Reshaped({})})})};
 }
 

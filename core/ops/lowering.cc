@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <optional>
 
 #include "core/base/error.h"
@@ -134,6 +135,18 @@ Array Lowering::Generate(DType dtype, Ints shape, kernels::Load fill) {
   return Push(dtype, std::move(shape), std::move(fill));
 }
 
+Array Lowering::CountUp(int64_t count) {
+  const auto fill = [](int64_t offset, std::span<std::byte> block) {
+    constexpr int64_t kWidth = sizeof(int64_t);
+    for (int64_t at = 0; at < std::ssize(block); at += kWidth) {
+      const int64_t index = (offset + at) / kWidth;
+      std::memcpy(&block[at], &index, kWidth);
+    }
+    return true;
+  };
+  return Generate(DType::kInt64, {count}, {fill});
+}
+
 Array Lowering::Number(double value, const Array& like) {
   const DType dtype = ComputeType(like.dtype);
   if (dtype == DType::kDouble) return Load(Tensor::OfDouble(value));
@@ -245,6 +258,10 @@ Array Lowering::Gather(const Array& array, const Array& indices, size_t axis) {
   shape.insert_range(shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis)), indices.shape);
   const kernels::Slab slab{array.step, array.count(0, axis), array.shape[axis], array.count(axis + 1, array.rank())};
   return Push(array.dtype, std::move(shape), kernels::Gather{.data = slab, .indices = Widen(indices).step});
+}
+
+Array Lowering::Invert(const Array& indices, int64_t count) {
+  return Push(DType::kInt32, {count}, kernels::Invert{Widen(indices).step});
 }
 
 void Lowering::Refuse(std::string_view reason) {

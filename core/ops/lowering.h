@@ -43,6 +43,8 @@ class Lowering {
   Array Load(const Tensor& tensor);
   // `fill` makes the bytes of whole elements, from a byte offset.
   Array Generate(DType dtype, Ints shape, kernels::Load fill);
+  // 0, 1, ... as int64.
+  Array CountUp(int64_t count);
   // A scalar, in the type that arithmetic on `like` takes place in.
   Array Number(double value, const Array& like);
 
@@ -60,6 +62,8 @@ class Lowering {
   Array Transpose(const Array& array, const Ints& permutation);
   Array Concat(std::span<const Array> parts, size_t axis);
   Array Gather(const Array& array, const Array& indices, size_t axis);
+  // For each number below `count`, the last place in `indices` that holds it, or -1.
+  Array Invert(const Array& indices, int64_t count);
 
   // `reason` must outlive this. The first one is kept.
   void Refuse(std::string_view reason);

@@ -27,6 +27,13 @@ Inferred InferMatMul(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
+Equalities MatMulEqualities(const Node& node) {
+  const Shape* a = node.input(0)->shape();
+  const Shape* b = node.input(1)->shape();
+  if (a == nullptr || b == nullptr) return {};
+  return {{a->back(), b->size() > 1 ? b->end()[-2] : b->back()}};
+}
+
 Arrays EvaluateMatMul(const Node& node, Lowering& l) {
   const Array a = l.Input(node, 0);
   const Array b = l.Input(node, 1);
@@ -74,7 +81,13 @@ constexpr auto kRows = std::to_array<OpDef>({
      .attributes = "alpha beta transA transB",
      .infer = InferGemm,
      .evaluate = EvaluateGemm},
-    {.op = Op::kMatMul, .name = "MatMul", .inputs = {2, 2}, .infer = InferMatMul, .evaluate = EvaluateMatMul},
+    {.op = Op::kMatMul,
+     .name = "MatMul",
+     .inputs = {2, 2},
+     .infer = InferMatMul,
+     .evaluate = EvaluateMatMul,
+     .equalities = MatMulEqualities,
+     .axes = Axes::kMatMul},
 });
 
 }  // namespace

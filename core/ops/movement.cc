@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/base/error.h"
+#include "core/ops/elements.h"
 #include "core/ops/operands.h"
 #include "core/ops/shapes.h"
 #include "core/ops/slicing.h"
@@ -46,18 +47,41 @@ Inferred InferConcat(const Node& node) {
   const std::vector<const Value*> inputs = node.inputs();
   if (node.FindAttribute("axis") == nullptr) return std::unexpected("it has no axis");
   if (std::ranges::contains(inputs, nullptr, &Value::shape)) return Gives(node, std::nullopt);
-  Shape shape = *inputs.front()->shape();
+  // ONNX Runtime does not check the other sizes of a part that is empty.
+  const auto is_empty = [](const Value* part) { return std::ranges::contains(*part->shape(), Dim(0)); };
+  const auto first_full = std::ranges::find_if_not(inputs, is_empty);
+  Shape shape = *(first_full == inputs.end() ? inputs.front() : *first_full)->shape();
   const size_t axis = WHITTLE_TRY(AxisOf(node, shape.size()));
-  for (const Value* input : std::span(inputs).subspan(1)) {
+  shape[axis] = 0;
+  for (const Value* input : inputs) {
     const Shape& part = *input->shape();
     if (part.size() != shape.size()) return std::unexpected("its inputs differ in rank");
     for (size_t i = 0; i < shape.size(); ++i) {
       const auto dim = i == axis ? shape[i] + part[i] : Unify(shape[i], part[i]);
-      if (!dim) return std::unexpected("its inputs differ in size on another axis");
-      shape[i] = *dim;
+      if (!dim && !is_empty(input)) return std::unexpected("its inputs differ in size on another axis");
+      if (!dim && !part[axis].Is(0)) return Gives(node, Shape(shape.size()));
+      if (i == axis || !is_empty(input)) shape[i] = dim.value_or(Dim());
     }
   }
   return Gives(node, std::move(shape));
+}
+
+Equalities ConcatEqualities(const Node& node) {
+  Equalities equalities;
+  const std::vector<const Value*> inputs = node.inputs();
+  if (std::ranges::contains(inputs, nullptr, &Value::shape)) return equalities;
+  const Shape& first = *inputs.front()->shape();
+  const size_t axis = AxisOf(node, first.size()).value();
+  std::vector<const Shape*> parts;
+  for (const Value* input : inputs) {
+    if (!std::ranges::contains(*input->shape(), Dim(0))) parts.push_back(input->shape());
+  }
+  for (const Shape* part : parts) {
+    for (size_t i = 0; i < first.size(); ++i) {
+      if (i != axis) equalities.emplace_back((*parts.front())[i], (*part)[i]);
+    }
+  }
+  return equalities;
 }
 
 Arrays EvaluateConcat(const Node& node, Lowering& l) {
@@ -78,8 +102,14 @@ std::expected<Shape, std::string> PieceSizes(const Node& node, const Dim& whole)
     }
     return ShapeOf(*given.values);
   }
+  if (given.is_given) {
+    const Shape sizes = ElementsOf(node.input(1)).value_or(Shape());
+    return std::ssize(sizes) == pieces ? sizes : Shape(pieces);
+  }
   const auto total = whole.number();
-  if (given.is_given || !total) return Shape(pieces);
+  const bool is_even =
+      node.FindAttribute("num_outputs") == nullptr || ProvablyEqual(FloorDiv(whole, pieces) * pieces, whole);
+  if (!total) return Shape(pieces, is_even ? FloorDiv(whole, pieces) : Dim());
   const int64_t size = *total / pieces + (*total % pieces == 0 ? 0 : 1);
   const int64_t last = *total - size * (pieces - 1);
   if (last != size && (last <= 0 || node.attribute_or<int64_t>("num_outputs", 0) != pieces)) return Shape(pieces);
@@ -116,17 +146,11 @@ Arrays EvaluateSplit(const Node& node, Lowering& l) {
   return pieces;
 }
 
-Dim SizeAfter(const Cut& cut, const Dim& size) {
-  if (TakesAll(cut)) return size;
-  const auto stretch = size.number().and_then([&](int64_t number) { return Resolve(cut, number); });
-  return stretch ? Dim(stretch->count) : Dim();
-}
-
 Inferred InferSlice(const Node& node) {
   if (node.input(0)->shape() == nullptr) return Gives(node, std::nullopt);
   Shape shape = *node.input(0)->shape();
   if (const auto cuts = WHITTLE_TRY(CutsOf(node, shape.size()))) {
-    for (const Cut& cut : *cuts) shape[cut.axis] = SizeAfter(cut, shape[cut.axis]);
+    for (const Cut& cut : *cuts) shape[cut.axis] = Resolve(cut, shape[cut.axis]).count;
     return Gives(node, std::move(shape));
   }
   const IntList axes = ListOf(node, "axes", 3);
@@ -144,10 +168,12 @@ Arrays EvaluateSlice(const Node& node, Lowering& l) {
   int64_t offset = 0;
   for (const Cut& cut : *cuts) {
     Axis& axis = axes[cut.axis];
-    const auto stretch = Resolve(cut, axis.size);
-    if (!stretch) return {};
-    offset += stretch->first * axis.stride;
-    axis = {.size = stretch->count, .stride = stretch->count > 1 ? axis.stride * cut.step : 0};
+    const Stretch stretch = Resolve(cut, axis.size);
+    const auto first = stretch.first.number();
+    const auto count = stretch.count.number();
+    if (!first || !count) return {};
+    offset += *first * axis.stride;
+    axis = {.size = *count, .stride = *count > 1 ? axis.stride * cut.step : 0};
   }
   return {l.Strided(x, offset, axes)};
 }
@@ -194,6 +220,43 @@ Arrays EvaluateTile(const Node& node, Lowering& l) {
   return {l.Strided(x, 0, axes)};
 }
 
+Inferred InferPad(const Node& node) {
+  if (node.input(0)->shape() == nullptr) return Gives(node, std::nullopt);
+  Shape shape = *node.input(0)->shape();
+  const Shape pads = PadsOf(node, shape.size()).value_or(Shape(2 * shape.size()));
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] = shape[i] + pads[i] + pads[i + shape.size()];
+  return Gives(node, std::move(shape));
+}
+
+Inferred InferScatter(const Node& node) { return std::vector{node.input(0)->type()}; }
+
+// Each row of the result is gathered: from the updates if an index names it, or else from the data.
+Arrays EvaluateScatter(const Node& node, Lowering& l) {
+  const Array data = l.Input(node, 0);
+  const Array indices = l.Input(node, 1);
+  const Array updates = l.Input(node, 2);
+  const size_t depth = indices.rank() == 0 ? 0 : indices.shape.back();
+  if (node.attribute_or<std::string>("reduction", "none") != "none" || depth == 0 || depth > data.rank()) return {};
+  const int64_t count = indices.count() / static_cast<int64_t>(depth);
+  const int64_t rows = data.count(0, depth);
+  const int64_t width = data.count(depth, data.rank());
+  if (updates.count() != Dim(count) * width) return {};
+
+  Array named = l.Number(0, indices);
+  for (size_t axis = 0; axis < depth; ++axis) {
+    const Array coordinates =
+        l.Strided(indices, static_cast<int64_t>(axis), std::array{Axis{count, static_cast<int64_t>(depth)}});
+    // Gathering checks a coordinate, and resolves a negative one.
+    const Array checked = l.Gather(l.CountUp(data.shape[axis]), coordinates, 0);
+    named = l.Map(kernels::kAdd,
+                  {l.Map(kernels::kMul, {named, l.Number(static_cast<double>(data.shape[axis]), named)}), checked});
+  }
+  const Array update = l.Invert(named, rows);
+  const Array own = l.Map(kernels::kAdd, {l.CountUp(rows), l.Number(static_cast<double>(count), named)});
+  const Array source = l.Map(kernels::kSelect, {l.Map(kernels::kLess, {update, l.Number(0, named)}), own, update});
+  return {l.Gather(l.Concat(std::array{updates.Reshaped({count, width}), data.Reshaped({rows, width})}, 0), source, 0)};
+}
+
 constexpr auto kRows = std::to_array<OpDef>({
     {.op = Op::kConcat,
      .name = "Concat",
@@ -201,7 +264,9 @@ constexpr auto kRows = std::to_array<OpDef>({
      .inputs = {1, Arity::kAny},
      .attributes = "axis",
      .infer = InferConcat,
-     .evaluate = EvaluateConcat},
+     .evaluate = EvaluateConcat,
+     .equalities = ConcatEqualities,
+     .axes = Axes::kConcat},
     {.op = Op::kExpand,
      .name = "Expand",
      .first_opset = 8,
@@ -213,14 +278,29 @@ constexpr auto kRows = std::to_array<OpDef>({
      .inputs = {2, 2},
      .attributes = "axis",
      .infer = InferGather,
-     .evaluate = EvaluateGather},
-    {.op = Op::kPad, .name = "Pad", .first_opset = 2, .inputs = {1, 4}, .attributes = "mode pads value"},
+     .evaluate = EvaluateGather,
+     .axes = Axes::kGather},
+    {.op = Op::kPad,
+     .name = "Pad",
+     .first_opset = 2,
+     .inputs = {1, 4},
+     .attributes = "mode pads value",
+     .infer = InferPad,
+     .axes = Axes::kPad},
+    {.op = Op::kScatterND,
+     .name = "ScatterND",
+     .first_opset = 11,
+     .inputs = {3, 3},
+     .attributes = "reduction",
+     .infer = InferScatter,
+     .evaluate = EvaluateScatter},
     {.op = Op::kSlice,
      .name = "Slice",
      .inputs = {1, 5},
      .attributes = "axes ends starts",
      .infer = InferSlice,
-     .evaluate = EvaluateSlice},
+     .evaluate = EvaluateSlice,
+     .axes = Axes::kSlice},
     {.op = Op::kSplit,
      .name = "Split",
      .first_opset = 2,
@@ -228,8 +308,15 @@ constexpr auto kRows = std::to_array<OpDef>({
      .outputs = {1, Arity::kAny},
      .attributes = "axis num_outputs split",
      .infer = InferSplit,
-     .evaluate = EvaluateSplit},
-    {.op = Op::kTile, .name = "Tile", .first_opset = 6, .inputs = {2, 2}, .infer = InferTile, .evaluate = EvaluateTile},
+     .evaluate = EvaluateSplit,
+     .axes = Axes::kSplit},
+    {.op = Op::kTile,
+     .name = "Tile",
+     .first_opset = 6,
+     .inputs = {2, 2},
+     .infer = InferTile,
+     .evaluate = EvaluateTile,
+     .axes = Axes::kTile},
     {.op = Op::kTranspose,
      .name = "Transpose",
      .attributes = "perm",

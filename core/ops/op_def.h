@@ -26,6 +26,27 @@ struct Arity {
   size_t most = 0;
 };
 
+// How an operator treats the axes of its operands, and so which changes of layout can pass through it.
+enum class Axes : uint8_t {
+  kFixed,      // None can.
+  kPointwise,  // It works on each element of its first input.
+  kBroadcast,  // It works on matching elements of all its inputs.
+  kChannels,   // It needs the batch and the channels in front.
+  kTrailing,   // It works on the axes from `axis` on.
+  kConcat,
+  kGather,
+  kMatMul,
+  kPad,
+  kQuantize,
+  kReduce,
+  kSlice,
+  kSoftmax,
+  kSplit,
+  kTile,
+};
+
+using Equalities = std::vector<std::pair<Dim, Dim>>;
+
 struct OpDef {
   Op op = Op::kOpaque;
   std::string_view name;
@@ -38,9 +59,12 @@ struct OpDef {
   Inferred (*infer)(const Node& node) = nullptr;
   // The types of the inputs of the node's one body.
   std::vector<Type> (*infer_body_inputs)(const Node& node) = nullptr;
-  // Called only after `infer` gave static shapes, and with constant inputs. The results are converted and
+  // Called only after `infer` gave static shapes, to the inputs too. The results are converted and
   // reshaped to those types. Operators that draw random numbers never have one.
   std::vector<Array> (*evaluate)(const Node& node, Lowering& lowering) = nullptr;
+  // Sizes that must be equal for the node to succeed. Called only after `infer` found no fault.
+  Equalities (*equalities)(const Node& node) = nullptr;
+  Axes axes = Axes::kFixed;
 };
 
 // For kOpaque and kReturn, a row with nothing in it.
@@ -58,6 +82,7 @@ std::span<const OpDef> ElementwiseOps();
 std::span<const OpDef> GeneratorOps();
 std::span<const OpDef> MatrixOps();
 std::span<const OpDef> MovementOps();
+std::span<const OpDef> NetworkOps();
 std::span<const OpDef> ReductionOps();
 std::span<const OpDef> ReshapeOps();
 

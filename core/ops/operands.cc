@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/base/error.h"
 
@@ -28,6 +29,12 @@ IntList ListOf(const Node& node, std::string_view attribute, size_t slot) {
   return {.is_given = node.input(slot) != nullptr, .values = KnownInts(node.input(slot))};
 }
 
+Ints AllAxes(size_t rank) {
+  Ints axes(rank);
+  std::ranges::iota(axes, 0);
+  return axes;
+}
+
 std::expected<size_t, std::string> ResolveAxis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
   if (axis < -count || axis >= count) return std::unexpected(fmt::format("rank {} has no axis {}", rank, axis));
@@ -51,6 +58,17 @@ std::expected<std::vector<bool>, std::string> MarkAxes(const Ints& axes, size_t 
   std::vector<bool> is_marked(rank);
   for (const size_t place : places) is_marked[place] = true;
   return is_marked;
+}
+
+std::expected<std::optional<std::vector<bool>>, std::string> ReducedAxes(const Node& reduce, size_t rank) {
+  const IntList axes = ListOf(reduce, "axes", 1);
+  if (axes.is_given && !axes.values) return std::nullopt;
+  if (axes.values && !axes.values->empty()) return MarkAxes(*axes.values, rank);
+  return std::vector<bool>(rank, reduce.attribute_or<int64_t>("noop_with_empty_axes", 0) == 0);
+}
+
+int64_t SoftmaxAxis(const Node& softmax) {
+  return softmax.attribute_or<int64_t>("axis", FlattensForSoftmax(softmax) ? 1 : -1);
 }
 
 std::optional<Ints> PermutationOf(const Node& transpose) {

@@ -27,11 +27,22 @@ struct IntList {
 };
 IntList ListOf(const Node& node, std::string_view attribute, size_t slot);
 
+// 0, 1, ... up to the rank.
+Ints AllAxes(size_t rank);
+
 // Turns negative axes into their place from the front. An error if one is out of range or named twice.
 std::expected<size_t, std::string> ResolveAxis(int64_t axis, size_t rank);
 std::expected<std::vector<size_t>, std::string> ResolveAxes(const Ints& axes, size_t rank);
 // The same, as one flag for each axis.
 std::expected<std::vector<bool>, std::string> MarkAxes(const Ints& axes, size_t rank);
+
+// For a Reduce node whose input has this rank. Nothing if they are only known at run time.
+std::expected<std::optional<std::vector<bool>>, std::string> ReducedAxes(const Node& reduce, size_t rank);
+inline bool KeepsAxes(const Node& reduce) { return reduce.attribute_or<int64_t>("keepdims", 1) != 0; }
+
+// The `axis` of a Softmax or LogSoftmax. Before opset 13 it is the first of all that are normalized together.
+int64_t SoftmaxAxis(const Node& softmax);
+inline bool FlattensForSoftmax(const Node& softmax) { return softmax.opset() < 13; }
 
 // A Transpose's `perm`, which by default reverses the axes. Nothing if it needs a rank that is unknown.
 std::optional<Ints> PermutationOf(const Node& transpose);

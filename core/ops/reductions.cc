@@ -14,16 +14,6 @@ namespace {
 using enum kernels::MapCode;
 using Flags = std::vector<bool>;
 
-bool KeepsAxes(const Node& node) { return node.attribute_or<int64_t>("keepdims", 1) != 0; }
-
-// Nothing if the axes are only known at run time.
-std::expected<std::optional<Flags>, std::string> ReducedAxes(const Node& node, size_t rank) {
-  const IntList axes = ListOf(node, "axes", 1);
-  if (axes.is_given && !axes.values) return std::nullopt;
-  if (axes.values && !axes.values->empty()) return MarkAxes(*axes.values, rank);
-  return Flags(rank, node.attribute_or<int64_t>("noop_with_empty_axes", 0) == 0);
-}
-
 Inferred InferReduce(const Node& node) {
   const Shape* input = node.input(0)->shape();
   if (input == nullptr) return Gives(node, std::nullopt);
@@ -121,7 +111,10 @@ std::vector<Array> Evaluate(const Node& node, Lowering& l) {
   const Array x = l.Widen(l.Input(node, 0));
   const std::optional<Flags> is_reduced = ReducedAxes(node, x.rank()).value();
   if (!is_reduced) return {};
-  return {kReduce({.l = l, .x = x, .is_reduced = *is_reduced})};
+  const Array result = kReduce({.l = l, .x = x, .is_reduced = *is_reduced});
+  // Where a narrow total overflows, some runtimes wrap and some saturate. The way back from double fails there.
+  const DType dtype = node.input(0)->dtype();
+  return {IsInteger(dtype) && BitWidth(dtype) < 64 ? l.Convert(result, DType::kDouble) : result};
 }
 
 constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) evaluate) {
@@ -130,7 +123,8 @@ constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) eval
           .inputs = {1, 2},
           .attributes = "axes keepdims noop_with_empty_axes",
           .infer = InferReduce,
-          .evaluate = evaluate};
+          .evaluate = evaluate,
+          .axes = Axes::kReduce};
 }
 
 constexpr std::array kRows = {

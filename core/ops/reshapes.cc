@@ -4,56 +4,19 @@
 #include <array>
 
 #include "core/base/error.h"
+#include "core/ops/elements.h"
 #include "core/ops/operands.h"
+#include "core/ops/reshaping.h"
 #include "core/ops/shapes.h"
 
 namespace whittle::ops {
 namespace {
 
-// The size that -1 stands for. A symbol on both sides cancels: were it 0, the node would fail.
-std::expected<Dim, std::string> Remaining(Shape input, const Shape& others) {
-  Shape divisors;
-  for (const Dim& dim : others) {
-    if (dim.Is(0)) return Dim();
-    const auto same = std::ranges::find_if(input, [&](const Dim& own) { return ProvablyEqual(own, dim); });
-    if (same == input.end()) {
-      divisors.push_back(dim);
-    } else {
-      input.erase(same);
-    }
-  }
-  const Dim total = Product(input);
-  const auto divisor = Product(divisors).number();
-  if (divisor == 1) return total;
-  const auto dividend = total.number();
-  if (!dividend || !divisor) return Dim();
-  if (*dividend % *divisor != 0) return std::unexpected("the sizes do not divide the number of elements");
-  return *dividend / *divisor;
-}
-
 Inferred InferReshape(const Node& node) {
-  const auto target = KnownInts(node.input(1));
+  const auto target = ElementsOf(node.input(1));
   if (!target) return Gives(node, OfRank(KnownLength(node.input(1))));
-  if (std::ranges::count(*target, -1) > 1 || std::ranges::any_of(*target, [](int64_t size) { return size < -1; })) {
-    return std::unexpected("its target " + ToString(ShapeOf(*target)) + " is no shape");
-  }
-  const Shape* input = node.input(0)->shape();
   const bool zero_copies = node.attribute_or<int64_t>("allowzero", 0) == 0;
-  Shape shape;
-  for (size_t i = 0; i < target->size(); ++i) {
-    const int64_t size = (*target)[i];
-    if (size == -1) continue;
-    const bool is_copied = size == 0 && zero_copies;
-    if (is_copied && input != nullptr && i >= input->size()) return std::unexpected("it copies an axis past the rank");
-    shape.push_back(!is_copied ? Dim(size) : input != nullptr ? (*input)[i] : Dim());
-  }
-  if (const auto open = std::ranges::find(*target, -1); open != target->end()) {
-    shape.insert(shape.begin() + (open - target->begin()),
-                 input == nullptr ? Dim() : WHITTLE_TRY(Remaining(*input, shape)));
-  } else if (input != nullptr && ProvablyDifferent(Product(*input), Product(shape))) {
-    return std::unexpected(ToString(*input) + " cannot become " + ToString(shape));
-  }
-  return Gives(node, std::move(shape));
+  return Gives(node, WHITTLE_TRY(Reshaped(node.input(0)->shape(), *target, zero_copies)));
 }
 
 Inferred InferFlatten(const Node& node) {
@@ -73,7 +36,7 @@ Inferred InferSqueeze(const Node& node) {
   Shape shape;
   for (size_t i = 0; i < input->size(); ++i) {
     const Dim& dim = (*input)[i];
-    if (!axes.is_given && !dim.number()) return Gives(node, std::nullopt);
+    if (!axes.is_given && !dim.Is(1) && !ProvablyDifferent(dim, 1)) return Gives(node, std::nullopt);
     if (is_named[i] && ProvablyDifferent(dim, 1)) return std::unexpected("it removes an axis whose size is not 1");
     if (axes.is_given ? !is_named[i] : !dim.Is(1)) shape.push_back(dim);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/ops/elements.h"
 #include "core/ops/operands.h"
 
 namespace whittle::ops {
@@ -12,8 +13,6 @@ Inferred Gives(DType dtype, std::optional<Shape> shape) { return std::vector{Typ
 Inferred Gives(const Node& node, std::optional<Shape> shape) { return Gives(node.input(0)->dtype(), std::move(shape)); }
 
 std::optional<Shape> OfRank(std::optional<size_t> rank) { return rank ? std::optional(Shape(*rank)) : std::nullopt; }
-
-Dim Product(std::span<const Dim> dims) { return std::ranges::fold_left(dims, Dim(1), std::multiplies()); }
 
 std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b) {
   Shape result = a.size() >= b.size() ? a : b;
@@ -26,10 +25,11 @@ std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b
 }
 
 std::expected<std::optional<Shape>, std::string> ShapeFrom(const Value* sizes) {
-  const auto known = KnownInts(sizes);
-  if (!known) return OfRank(KnownLength(sizes));
-  if (std::ranges::any_of(*known, [](int64_t size) { return size < 0; })) return std::unexpected("a size is negative");
-  return ShapeOf(*known);
+  const auto elements = ElementsOf(sizes);
+  if (!elements) return OfRank(KnownLength(sizes));
+  if (std::ranges::any_of(*elements, [](const Dim& size) { return ProvablyAtLeast(-1, size); }))
+    return std::unexpected("a size is negative");
+  return elements;
 }
 
 }  // namespace whittle::ops

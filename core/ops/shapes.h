@@ -16,8 +16,6 @@ Inferred Gives(const Node& node, std::optional<Shape> shape);
 // As many unknown sizes as `rank` says, or no shape at all.
 std::optional<Shape> OfRank(std::optional<size_t> rank);
 
-Dim Product(std::span<const Dim> dims);
-
 // Multidirectional broadcasting.
 std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b);
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "core/base/error.h"
+#include "core/ops/elements.h"
 #include "core/ops/operands.h"
 
 namespace whittle::ops {
@@ -13,19 +13,33 @@ namespace {
 // Exporters write "to the end" as a huge number. No real axis is this long.
 constexpr int64_t kBeyondAnySize = int64_t{1} << 56;
 
+std::optional<Shape> DimsOf(const Node& node, std::string_view attribute, size_t slot) {
+  const auto* values = node.attribute<Ints>(attribute);
+  return values != nullptr ? ShapeOf(*values) : ElementsOf(node.input(slot));
+}
+
+// Where a start or an end lies, between `lowest` and `highest`. Unknown if it may count from either side.
+Dim Position(const Dim& bound, const Dim& size, const Dim& lowest, const Dim& highest) {
+  const int64_t number = bound.number().value_or(0);
+  if (number >= kBeyondAnySize || number == std::numeric_limits<int32_t>::max()) return highest;
+  if (number <= -kBeyondAnySize) return lowest;
+  if (ProvablyAtLeast(bound, 0)) return bound.Is(0) && lowest.Is(0) ? bound : Min(bound, highest);
+  return ProvablyAtLeast(-1, bound) ? Max(bound + size, lowest) : Dim();
+}
+
 }  // namespace
 
 std::expected<std::optional<std::vector<Cut>>, std::string> CutsOf(const Node& slice, size_t rank) {
-  const IntList starts = ListOf(slice, "starts", 1);
-  const IntList ends = ListOf(slice, "ends", 2);
+  const auto starts = DimsOf(slice, "starts", 1);
+  const auto ends = DimsOf(slice, "ends", 2);
   IntList axes = ListOf(slice, "axes", 3);
   IntList steps = ListOf(slice, "steps", 4);
-  if (!starts.values || !ends.values) return std::nullopt;
-  const size_t count = starts.values->size();
-  if (!axes.is_given) std::ranges::iota(axes.values.emplace(count), 0);
+  if (!starts || !ends) return std::nullopt;
+  const size_t count = starts->size();
+  if (!axes.is_given) axes.values = AllAxes(count);
   if (!steps.is_given) steps.values.emplace(count, 1);
   if (!axes.values || !steps.values) return std::nullopt;
-  if (ends.values->size() != count || axes.values->size() != count || steps.values->size() != count) {
+  if (ends->size() != count || axes.values->size() != count || steps.values->size() != count) {
     return std::unexpected("its starts, ends, axes and steps differ in length");
   }
   if (std::ranges::contains(*steps.values, 0)) return std::unexpected("a step is zero");
@@ -33,34 +47,42 @@ std::expected<std::optional<std::vector<Cut>>, std::string> CutsOf(const Node& s
   std::vector<Cut> cuts;
   for (size_t i = 0; i < count; ++i) {
     cuts.push_back({.axis = places[i],
-                    .start = (*starts.values)[i],
-                    .end = (*ends.values)[i],
+                    .start = (*starts)[i],
+                    .end = (*ends)[i],
                     .step = std::clamp((*steps.values)[i], -kBeyondAnySize, kBeyondAnySize)});
   }
   return cuts;
 }
 
-std::optional<Stretch> Resolve(const Cut& cut, int64_t size) {
-  if (size == 0) return Stretch{};
-  if (size >= kBeyondAnySize) return std::nullopt;
-  const int64_t start = cut.start < 0 ? cut.start + size : cut.start;
-  const int64_t end = cut.end < 0 ? cut.end + size : cut.end;
+Stretch Resolve(const Cut& cut, const Dim& size) {
+  if (size.Is(0)) return {.first = 0, .count = 0};
+  if (cut.step > 0) {
+    const Dim first = Position(cut.start, size, 0, size);
+    const Dim span = Max(Position(cut.end, size, 0, size) - first, 0);
+    return {.first = first, .count = FloorDiv(span + (cut.step - 1), cut.step)};
+  }
   // ONNX Runtime reads these two as "to the end" in either direction, and the specification clamps them.
-  const bool is_sentinel =
-      cut.end == std::numeric_limits<int64_t>::max() || cut.end == std::numeric_limits<int32_t>::max();
-  if (is_sentinel && (cut.step < 0 || size > cut.end)) return std::nullopt;
-
-  const int64_t last = cut.step > 0 ? size : size - 1;
-  const int64_t first = std::clamp<int64_t>(start, 0, last);
-  const int64_t span =
-      cut.step > 0 ? std::clamp<int64_t>(end, 0, last) - first : first - std::clamp<int64_t>(end, -1, last);
-  const int64_t stride = std::abs(cut.step);
-  return Stretch{.first = first, .count = span <= 0 ? 0 : (span + stride - 1) / stride};
+  if (cut.end.Is(std::numeric_limits<int64_t>::max()) || cut.end.Is(std::numeric_limits<int32_t>::max()) ||
+      !cut.end.number())
+    return {};
+  // An empty axis has no first element to clamp to.
+  const Dim first = cut.start.Is(-1) ? size - 1 : Min(Position(cut.start, size, 0, size - 1), size - 1);
+  const Dim span = Max(first - Position(cut.end, size, -1, size - 1), 0);
+  return {.first = first, .count = FloorDiv(span + (-cut.step - 1), -cut.step)};
 }
 
-bool TakesAll(const Cut& cut) {
-  if (cut.step == 1) return (cut.start == 0 || cut.start <= -kBeyondAnySize) && cut.end >= kBeyondAnySize;
-  return cut.step == -1 && (cut.start == -1 || cut.start >= kBeyondAnySize) && cut.end <= -kBeyondAnySize;
+std::optional<Shape> PadsOf(const Node& pad, size_t rank) {
+  const auto given = DimsOf(pad, "pads", 1);
+  const auto axes = pad.input(3) == nullptr ? AllAxes(rank) : KnownInts(pad.input(3));
+  if (!given || !axes || given->size() != 2 * axes->size()) return std::nullopt;
+  const auto places = ResolveAxes(*axes, rank);
+  if (!places) return std::nullopt;
+  Shape pads(2 * rank, 0);
+  for (size_t i = 0; i < places->size(); ++i) {
+    pads[(*places)[i]] = (*given)[i];
+    pads[(*places)[i] + rank] = (*given)[i + places->size()];
+  }
+  return pads;
 }
 
 }  // namespace whittle::ops

@@ -1,4 +1,4 @@
-// The arithmetic of Slice.
+// The arithmetic of Slice and Pad.
 #pragma once
 
 #include <cstdint>
@@ -14,23 +14,23 @@ namespace whittle::ops {
 // What a Slice takes from one axis, as the model wrote it.
 struct Cut {
   size_t axis = 0;
-  int64_t start = 0;
-  int64_t end = 0;
+  Dim start;
+  Dim end;
   int64_t step = 1;
 };
 
-// The cuts of a Slice whose input has this rank. Nothing if a parameter is only known at run time.
+// The cuts of a Slice whose input has this rank. Nothing if its axes or steps are only known at run time.
 std::expected<std::optional<std::vector<Cut>>, std::string> CutsOf(const Node& slice, size_t rank);
 
 struct Stretch {
-  int64_t first = 0;
-  int64_t count = 0;
+  Dim first;
+  Dim count;
 };
 
-// The elements that a cut takes from an axis of this size. Nothing where runtimes differ.
-std::optional<Stretch> Resolve(const Cut& cut, int64_t size);
+// The elements that a cut takes from an axis of this size. They are unknown where runtimes differ.
+Stretch Resolve(const Cut& cut, const Dim& size);
 
-// True if the cut takes every element, forwards or backwards, whatever the size.
-bool TakesAll(const Cut& cut);
+// What a Pad adds before each axis, and then after each. Nothing if its axes are only known at run time.
+std::optional<Shape> PadsOf(const Node& pad, size_t rank);
 
 }  // namespace whittle::ops

@@ -78,6 +78,9 @@ Result<std::vector<SelectedPass>> SelectPasses(const Options& options) {
     }
     if (!choice.rules.empty()) selected.push_back(std::move(choice));
   }
+  if (selected.empty() && !options.only.empty()) {
+    return Fail(Reason::kOptionInvalid, "--skip or --numerics turns off all that --only names; leave one of them out");
+  }
   return selected;
 }
 

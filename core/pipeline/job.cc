@@ -140,6 +140,8 @@ class JobRun {
          .message = fmt::format("the optimized model is {} past --max-growth, so the graph is written unchanged",
                                 FormatBytes(optimized.size_bytes - export_options_.most_bytes))});
     input_ = std::move(original);
+    summary_.passes.clear();
+    summary_.folds.clear();
     return unchanged;
   }
 

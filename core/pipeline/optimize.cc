@@ -26,7 +26,7 @@ class Schedule {
 
   Result<> Run() {
     WHITTLE_TRY(RunAll(Pass::When::kFirst));
-    while (WHITTLE_TRY(RunAll(Pass::When::kEachRound))) {
+    while (WHITTLE_TRY(RunRound())) {
       if (round_ == kMostRounds) {
         workspace_.observer.OnWarning(
             {.code = "NOT_CONVERGED",
@@ -40,6 +40,11 @@ class Schedule {
   }
 
  private:
+  Result<bool> RunRound() {
+    const bool changed = WHITTLE_TRY(RunAll(Pass::When::kEachRound));
+    return workspace_.analyzer.ApplyEqualities() || changed;
+  }
+
   // True if anything changed.
   Result<bool> RunAll(Pass::When when) {
     bool changed = false;

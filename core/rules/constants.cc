@@ -17,7 +17,7 @@ Outcome FoldShape(const Node& root, Patch& patch) {
   const bool is_size = root.op() == Op::kSize;
   const auto reported = std::span(*shape).subspan(axes.first, axes.last - axes.first);
   Ints numbers;
-  for (const Dim& dim : is_size ? Shape{ops::Product(*shape)} : Shape(std::from_range, reported)) {
+  for (const Dim& dim : is_size ? Shape{Product(*shape)} : Shape(std::from_range, reported)) {
     const auto number = dim.number();
     if (!number) return Decline("a dimension is dynamic");
     numbers.push_back(*number);

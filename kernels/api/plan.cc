@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "kernels/api/overloaded.h"
 
@@ -46,6 +47,11 @@ class StepChecker {
     const Step& indices = earlier_[gather.indices];
     return Fits(gather.data) && indices.type == kI64 &&
            IsProduct(step_.count, {gather.data.outer, indices.count, gather.data.inner});
+  }
+
+  bool operator()(const Invert& invert) const {
+    const Step& indices = earlier_[invert.indices];
+    return step_.type == kI32 && indices.type == kI64 && std::in_range<int32_t>(indices.count);
   }
 
   bool operator()(const Reduce& reduce) const {
@@ -133,6 +139,7 @@ std::vector<StepId> OperandsOf(const Step& step) {
                         [](const Copy& copy) { return Ids{copy.from.array}; },
                         [](const Join& join) { return join.parts; },
                         [](const Gather& gather) { return Ids{gather.data.array, gather.indices}; },
+                        [](const Invert& invert) { return Ids{invert.indices}; },
                         [](const Reduce& reduce) { return Ids{reduce.data.array}; },
                         [](const MatMul& product) { return Ids{product.a, product.b}; },
                     },

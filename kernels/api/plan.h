@@ -82,6 +82,12 @@ struct Gather {
   StepId indices = 0;
 };
 
+// For each of its own places, the last place in `indices` that names it, or -1. It gives kI32 and reads kI64.
+// A scatter is this and a Gather, which leaves no race between updates of one place.
+struct Invert {
+  StepId indices = 0;
+};
+
 // Gives [outer, inner]. `op` is kAdd, kMul, kMin or kMax. Reals accumulate in double.
 struct Reduce {
   MapCode op = kAdd;
@@ -104,7 +110,7 @@ struct Step {
 
   ScalarCode type = kF32;
   int64_t count = 0;
-  std::variant<Load, Map, Cast, Copy, Join, Gather, Reduce, MatMul> primitive;
+  std::variant<Load, Map, Cast, Copy, Join, Gather, Invert, Reduce, MatMul> primitive;
 };
 
 struct Plan {

@@ -184,10 +184,17 @@ class CpuRun {
     return kNoFault;
   }
 
+  std::span<const int64_t> Indices(StepId id) const {
+    return {reinterpret_cast<const int64_t*>(resident_[id].get()), static_cast<size_t>(plan_.steps[id].count)};
+  }
+
   FaultCode Compute(StepId /*id*/, const Gather& gather, const Block& block) {
-    const std::span indices(reinterpret_cast<const int64_t*>(resident_[gather.indices].get()),
-                            plan_.steps[gather.indices].count);
-    return cpu::GatherBlock(gather.data, resident_[gather.data.array].get(), indices, block);
+    return cpu::GatherBlock(gather.data, resident_[gather.data.array].get(), Indices(gather.indices), block);
+  }
+
+  FaultCode Compute(StepId /*id*/, const Invert& invert, const Block& block) {
+    cpu::InvertBlock(Indices(invert.indices), block);
+    return kNoFault;
   }
 
   FaultCode Compute(StepId /*id*/, const Reduce& reduce, const Block& block) {

@@ -161,6 +161,14 @@ FaultCode GatherBlock(const Slab& slab, const std::byte* array, std::span<const 
   return fault;
 }
 
+void InvertBlock(std::span<const int64_t> indices, const Block& block) {
+  std::fill_n(As<I32>(block.out), block.count, -1);
+  for (I32 place = 0; place < std::ssize(indices); ++place) {
+    const int64_t named = indices[place];
+    if (named >= block.first && named < block.first + block.count) As<I32>(block.out)[named - block.first] = place;
+  }
+}
+
 FaultCode ReduceBlock(const Reduce& reduce, const std::byte* array, const Block& block) {
   return WithComputeType(block.type, [&]<class T>(T) { return ReduceLoop(reduce, As<T>(array), block); });
 }

@@ -24,6 +24,7 @@ FaultCode CastBlock(ScalarCode from, const std::byte* operand, const Block& bloc
 // These take whole operands.
 void CopyBlock(const View& view, const std::byte* array, const Block& block);
 FaultCode GatherBlock(const Slab& slab, const std::byte* array, std::span<const int64_t> indices, const Block& block);
+void InvertBlock(std::span<const int64_t> indices, const Block& block);
 FaultCode ReduceBlock(const Reduce& reduce, const std::byte* array, const Block& block);
 
 struct Matrices {

@@ -65,4 +65,9 @@ FORMULA Wide ReductionStart(int op) {
   return op == kAdd ? 0 : op == kMul ? 1 : op == kMin ? ~lowest : lowest;
 }
 
-FORMULA Wide ReductionStep(int op, Wide total, Wide item, int* fault) { return Apply(op, total, item, 0, fault); }
+// Some runtimes add and multiply integers in double.
+FORMULA Wide ReductionStep(int op, Wide total, Wide item, int* fault) {
+  const double in_double = op == kAdd ? fabs((double)total) + fabs((double)item) : fabs((double)total * (double)item);
+  if ((op == kAdd || op == kMul) && in_double >= 0x1p53) *fault = kOutOfRange;
+  return Apply(op, total, item, 0, fault);
+}

@@ -18,3 +18,13 @@ __kernel void gather(long count, __global const T* in, long extent, long inner, 
   }
   out[i] = in[(row / index_count * extent + (index < 0 ? index + extent : index)) * inner + i % inner];
 }
+
+__kernel void clear_places(long count, __global int* out) {
+  if (get_global_id(0) < count) out[get_global_id(0)] = -1;
+}
+
+// One work-item for each index. The largest place wins, whatever order they run in.
+__kernel void invert(long index_count, __global const long* indices, long count, __global int* out) {
+  const long i = get_global_id(0);
+  if (i < index_count && indices[i] >= 0 && indices[i] < count) atomic_max(&out[indices[i]], (int)i);
+}

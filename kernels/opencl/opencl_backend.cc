@@ -158,6 +158,13 @@ class DeviceRun {
                     first_fault_, static_cast<cl_int>(id));
   }
 
+  void Launch(StepId id, const Step& step, const Invert& invert) {
+    const int64_t index_count = plan_.steps[invert.indices].count;
+    session_.Launch(Kernel::kClearPlaces, step.type, step.count, step.count, buffers_[id]);
+    session_.Launch(Kernel::kInvert, step.type, index_count, index_count, buffers_[invert.indices], step.count,
+                    buffers_[id]);
+  }
+
   void Launch(StepId id, const Step& step, const Reduce& reduce) {
     // Neighbouring work-items should read neighbouring elements: along the inner axis if it is long, or else
     // along the reduced one.

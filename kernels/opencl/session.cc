@@ -40,6 +40,10 @@ Recipe RecipeFor(Kernel kind, ScalarCode type) {
       return Movement("strided_copy", type);
     case Kernel::kGather:
       return Movement("gather", type);
+    case Kernel::kClearPlaces:
+      return Movement("clear_places", type);
+    case Kernel::kInvert:
+      return Movement("invert", type);
     case Kernel::kCast:
       break;
   }

@@ -42,7 +42,7 @@ using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Pointer,
 
 using Buffer = Handle<cl_mem, clReleaseMemObject>;
 
-enum class Kernel : uint8_t { kMap, kCast, kStridedCopy, kGather, kReduce, kMatMul };
+enum class Kernel : uint8_t { kMap, kCast, kStridedCopy, kGather, kClearPlaces, kInvert, kReduce, kMatMul };
 
 class Session {
  public:

@@ -196,6 +196,10 @@ TEST_F(Kernels, GatherCountsNegativeIndicesFromTheEnd) {
   EXPECT_THAT(OnBoth<double>(Add(kF64, 4, Gather{data, Input<int64_t>(kI64, {-1, 0})})), ElementsAre(3, 1, 6, 4));
 }
 
+TEST_F(Kernels, InvertKeepsTheLastPlace) {
+  EXPECT_THAT(OnBoth<int32_t>(Add(kI32, 4, Invert{Input<int64_t>(kI64, {2, 0, 2, 9})})), ElementsAre(1, -1, 2, -1));
+}
+
 TEST_F(Kernels, ReduceWorksAlongLongAndShortAxes) {
   for (const auto [outer, extent, inner] :
        {std::array<int64_t, 3>{3, 5000, 1}, {2, 70, 3}, {1, 9, 40000}, {300, 1, 1}, {2, 0, 2}}) {

@@ -171,6 +171,14 @@ std::map<std::string_view, Recipe> MovementRecipes() {
   return {
       {"Concat", Concat},
       {"Slice", Slice},
+      {"ScatterND",
+       [](Writer& w, auto op) {
+         const DType dtype = w.AnyType();
+         const std::string data = w.Data(dtype, {3, 2, 2});
+         return w.Between(0, 1) == 0
+                    ? w.Model(op, {data, w.List({w.Between(0, 1), -1}, {2, 1}), w.Data(dtype, {2, 2, 2})})
+                    : w.Model(op, {data, w.List({0, w.Between(-2, 1), 2, 0}, {1, 2, 2}), w.Data(dtype, {1, 2, 2})});
+       }},
       {"ConstantOfShape",
        [](Writer& w, auto op) { return w.Model(op, {w.List(w.AnyShape())}, w.OneOf({"", "value = int32[1] {7}"})); }},
       {"Expand",
@@ -242,7 +250,7 @@ std::map<std::string_view, Recipe> ArithmeticRecipes() {
        [](Writer& w, auto op) {
          const DType dtype = w.AnyType();
          const auto bound = [&] { return w.Between(0, 2) == 0 ? R"("")" : w.Data(dtype, {}); };
-         return w.Model(op, {w.Data(dtype, w.AnyShape(), dtype != DType::kFloat16), bound(), bound()});
+         return w.Model(op, {w.Data(dtype, w.AnyShape(), true), bound(), bound()});
        }},
       {"IsInf",
        [](Writer& w, auto op) {

@@ -78,6 +78,10 @@ TEST_F(Cli, TheReportHasDigestsAndEffectiveOptions) {
 TEST_F(Cli, UsageErrorsExitWithTwo) {
   ExpectRefusal({}, 2, "no command");
   ExpectRefusal({"optimize", in_}, 2, "required");
+  ExpectRefusal({"optimise", in_}, 2, "the nearest is `whittle optimize`");
+  ExpectRefusal({"optimize", in_, "-o", "-"}, 2, "standard output");
+  ExpectRefusal({"optimize", in_, out_, "--only", "fold", "--skip", "fold"}, 2, "turns off all");
+  ExpectRefusal({"status", "--server", "http://localhost"}, 2, "HOST:PORT");
   ExpectRefusal({"optimize", in_, out_, "--skip", "remove-identiy"}, 2, "the nearest is 'remove-identity'");
   ExpectRefusal({"optimize", in_, out_, "--device", "tpu"}, 2, "--device");
   ExpectRefusal({"optimize", in_, out_, "--max-growth", "lots"}, 2, "--max-growth");
@@ -115,6 +119,14 @@ TEST_F(Cli, NoFileOfTheInputIsOverwritten) {
   }
   ExpectRefusal({"optimize", in_, inputs_ / "new.onnx", "--weights", "same"}, 2, "it is a file of the input");
   EXPECT_EQ(ListFiles(inputs_.path()), before);
+}
+
+TEST_F(Cli, AnEarlierResultKeepsItsData) {
+  SaveWithData("w");
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(Whittle({"optimize", in_, out_, "--weights", "same"}).status, 0);
+  EXPECT_THAT(Whittle({"optimize", in_, outputs_ / "b.onnx", "--weights", "same"}).err,
+              HasSubstr("another model may need"));
+  EXPECT_THAT(ListFiles(outputs_.path()), ElementsAre("out.onnx", "w"));
 }
 
 TEST_F(Cli, DataMustLieUnderTheModelsFolder) {

@@ -21,6 +21,16 @@ TEST(Text, SizesAndNearestWords) {
   EXPECT_EQ(Nearest("claen", std::to_array<std::string_view>({"fold", "clean", "prune"})), "clean");
 }
 
+TEST(Text, SizesAndAddressesParse) {
+  EXPECT_EQ(ParseBytes("1.5 MiB"), 3 << 19);
+  EXPECT_EQ(ParseBytes("500kB"), 500000);
+  EXPECT_EQ(ParseBytes("0"), 0);
+  for (const char* text : {"", "-1", "MiB", "1x", "nan", "1e30", "1 kilo"})
+    EXPECT_EQ(ParseBytes(text), std::nullopt) << text;
+  EXPECT_TRUE(IsHostAndPort("[::1]:65535"));
+  for (const char* text : {"a:65536", "a", ":1", "a:", "http://a:1"}) EXPECT_FALSE(IsHostAndPort(text)) << text;
+}
+
 TEST(Sha256, MatchesThePublishedVector) {
   Sha256 digest;
   digest.Add("a");

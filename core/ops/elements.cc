@@ -1,0 +1,200 @@
+// An operator's evaluator already says where each element comes from, so its plan is run here on symbols.
+
+#include "core/ops/elements.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "core/ops/op_def.h"
+#include "core/ops/operands.h"
+
+namespace whittle::ops {
+namespace {
+
+using kernels::StepId;
+
+constexpr int64_t kMostElements = 64;
+
+std::optional<int64_t> CountIfTracked(const Value& value) {
+  const DType dtype = value.dtype();
+  if (dtype != DType::kInt64 && dtype != DType::kInt32 && dtype != DType::kBool) return std::nullopt;
+  const auto count = value.type().static_shape().and_then(CountElements);
+  return count && *count <= kMostElements ? count : std::nullopt;
+}
+
+Dim Truth(bool is_true, bool is_false) { return is_true ? Dim(1) : is_false ? Dim(0) : Dim(); }
+
+// Integer division truncates, which is the floor only where nothing is negative.
+Dim Quotient(const Dim& a, const Dim& b) {
+  if (const auto x = a.number(), y = b.number(); x && y) return *y > 0 ? Dim(*x / *y) : Dim();
+  return ProvablyAtLeast(a, 0) && ProvablyAtLeast(b, 0) ? FloorDiv(a, b) : Dim();
+}
+
+Dim Apply(kernels::MapCode op, const Dim& a, const Dim& b, const Dim& c) {
+  using enum kernels::MapCode;
+  const auto is_flag = [](const Dim& x) { return x.Is(0) || x.Is(1); };
+  switch (op) {
+    case kAdd:
+      return a + b;
+    case kSub:
+      return a - b;
+    case kMul:
+      return a * b;
+    case kDiv:
+      return Quotient(a, b);
+    case kRemainder:
+      return a - b * Quotient(a, b);
+    case kModulo:
+      return a - b * FloorDiv(a, b);
+    case kMin:
+      return Min(a, b);
+    case kMax:
+      return Max(a, b);
+    case kNeg:
+      return a * -1;
+    case kAbs:
+      return Max(a, a * -1);
+    case kEqual:
+      return Truth(ProvablyEqual(a, b), ProvablyDifferent(a, b));
+    case kLess:
+      return Truth(ProvablyAtLeast(b, a + 1), ProvablyAtLeast(a, b));
+    case kLessOrEqual:
+      return Truth(ProvablyAtLeast(b, a), ProvablyAtLeast(a, b + 1));
+    case kSelect:
+      return a.Is(0) ? c : a.number() || ProvablyEqual(b, c) ? b : Dim();
+    case kBitAnd:
+      return Truth(a.Is(1) && b.Is(1), a.Is(0) || b.Is(0));
+    case kBitOr:
+      return is_flag(a) && is_flag(b) ? Max(a, b) : Dim();
+    default:
+      return {};
+  }
+}
+
+Dim Converted(const Dim& value, kernels::ScalarCode type) {
+  if (type == kernels::kBool) return Truth(ProvablyDifferent(value, 0), value.Is(0));
+  const Interval range = value.bounds();
+  const bool fits = type == kernels::kI64 ||
+                    (type == kernels::kI32 && std::in_range<int32_t>(range.low) && std::in_range<int32_t>(range.high));
+  return fits ? value : Dim();
+}
+
+class SymbolicRun {
+ public:
+  SymbolicRun(Lowering& lowering, std::map<StepId, Shape> inputs) {
+    for (const kernels::Step& step : lowering.plan().steps) {
+      const StepId id = arrays_.size();
+      Shape array = inputs.contains(id) ? std::move(inputs[id]) : Literal(lowering.LoadedBy(id), step);
+      for (int64_t i = std::ssize(array); i < step.count; ++i) {
+        array.push_back(
+            std::visit([&](const auto& primitive) { return this->At(primitive, step, i); }, step.primitive));
+      }
+      arrays_.push_back(std::move(array));
+    }
+  }
+
+  const Shape& array(StepId id) const { return arrays_[id]; }
+
+ private:
+  static Shape Literal(const Bytes* bytes, const kernels::Step& step) {
+    if (bytes == nullptr || step.type != kernels::kI64) return {};
+    return ShapeOf(Tensor(DType::kInt64, {step.count}, *bytes).AsInts().value_or(Ints()));
+  }
+
+  const Dim& At(const kernels::View& view, int64_t i) const {
+    int64_t at = view.offset;
+    for (size_t axis = view.axes.size(); axis-- > 0; i /= view.axes[axis].size)
+      at += i % view.axes[axis].size * view.axes[axis].stride;
+    return arrays_[view.array][at];
+  }
+
+  static Dim At(const auto& /*other primitive*/, const kernels::Step& /*step*/, int64_t /*i*/) { return {}; }
+  Dim At(const kernels::Copy& copy, const kernels::Step& /*step*/, int64_t i) const { return At(copy.from, i); }
+  Dim At(const kernels::Cast& cast, const kernels::Step& step, int64_t i) const {
+    return Converted(arrays_[cast.from][i], step.type);
+  }
+
+  Dim At(const kernels::Map& map, const kernels::Step& step, int64_t i) const {
+    std::array<Dim, 3> operands;
+    for (size_t slot = 0; slot < map.operands.size(); ++slot) operands.at(slot) = At(map.operands[slot], i);
+    return step.type == kernels::kI64 ? Apply(map.op, operands[0], operands[1], operands[2]) : Dim();
+  }
+
+  Dim At(const kernels::Join& join, const kernels::Step& step, int64_t i) const {
+    const int64_t row = i / (step.count / join.rows);
+    int64_t column = i % (step.count / join.rows);
+    for (const StepId part : join.parts) {
+      const int64_t width = std::ssize(arrays_[part]) / join.rows;
+      if (column < width) return arrays_[part][row * width + column];
+      column -= width;
+    }
+    return {};
+  }
+
+  Dim At(const kernels::Gather& gather, const kernels::Step& /*step*/, int64_t i) const {
+    const auto& [data, outer, extent, inner] = gather.data;
+    const Shape& indices = arrays_[gather.indices];
+    const auto position = ResolveAxis(indices[i / inner % indices.size()].number().value_or(extent), extent);
+    return position ? arrays_[data][(i / inner / std::ssize(indices) * extent + *position) * inner + i % inner] : Dim();
+  }
+
+  Dim At(const kernels::Reduce& reduce, const kernels::Step& /*step*/, int64_t i) const {
+    const auto& [data, outer, extent, inner] = reduce.data;
+    Dim total;
+    for (int64_t position = 0; position < extent; ++position) {
+      const Dim& item = arrays_[data][(i / inner * extent + position) * inner + i % inner];
+      total = position == 0 ? item : Apply(reduce.op, total, item, {});
+    }
+    return total;
+  }
+
+  std::vector<Shape> arrays_;
+};
+
+std::vector<std::optional<Shape>> ReportedSizes(const Node& node) {
+  const Shape* shape = node.input(0)->shape();
+  if (shape == nullptr || !CountIfTracked(*node.output(0))) return {};
+  if (node.op() == Op::kSize) return {Shape{Product(*shape)}};
+  const AxisRange axes = ReportedAxes(node, shape->size());
+  return {Shape(std::from_range, std::span(*shape).subspan(axes.first, axes.last - axes.first))};
+}
+
+}  // namespace
+
+std::optional<Shape> ElementsOf(const Value* value) {
+  if (value == nullptr) return std::nullopt;
+  if (const auto ints = KnownInts(value)) return ShapeOf(*ints);
+  if (value->facts().elements) return value->facts().elements;
+  return CountIfTracked(*value).transform([](int64_t count) { return Shape(count); });
+}
+
+Dim ElementOf(const Value* value) {
+  const auto elements = ElementsOf(value);
+  return elements && elements->size() == 1 ? elements->front() : Dim();
+}
+
+std::vector<std::optional<Shape>> InferElements(const Node& node) {
+  if (node.op() == Op::kShape || node.op() == Op::kSize) return ReportedSizes(node);
+  const auto is_tracked = [](const Value* value) { return value == nullptr || CountIfTracked(*value); };
+  if (DefOf(node.op()).evaluate == nullptr || !std::ranges::all_of(node.outputs(), is_tracked) ||
+      !std::ranges::all_of(node.inputs(), is_tracked)) {
+    return {};
+  }
+  Lowering lowering;
+  std::map<StepId, Shape> inputs;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr) inputs[lowering.Of(*input).step] = ElementsOf(input).value_or(Shape());
+  }
+  lowering.Add(node);
+  const auto is_large = [](const kernels::Step& step) { return step.count > kSmallElements; };
+  if (!lowering.refusal().empty() || std::ranges::any_of(lowering.plan().steps, is_large)) return {};
+  const SymbolicRun run(lowering, std::move(inputs));
+  std::vector<std::optional<Shape>> results;
+  for (const Value* output : node.outputs()) {
+    results.push_back(output == nullptr ? std::nullopt : std::optional(run.array(lowering.Of(*output).step)));
+  }
+  return results;
+}
+
+}  // namespace whittle::ops
