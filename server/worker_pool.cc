@@ -61,7 +61,7 @@ class WorkerPool::Loop {
   }
 
   Result<v1::GetCapabilitiesResponse> Start() {
-    auto first_reply = first_reply_.emplace().get_future();
+    auto first_reply = first_reply_.get_future();
     for (int i = 0; i < size_; ++i) Post([this] { Spawn(); });
     return first_reply.get();
   }
@@ -72,9 +72,9 @@ class WorkerPool::Loop {
     const auto running = std::ranges::find(workers_, job, &Worker::job);
     const bool is_running = running != workers_.end();
     if (is_running) {
-      const std::shared_ptr<Worker> worker = *running;
-      worker->job = nullptr;
-      Replace(worker);
+      (*running)->job = nullptr;
+      // A copy, since the list is about to lose this entry.
+      Replace(std::shared_ptr(*running));
     }
     if (is_running || std::erase(queue_, job) > 0)
       job->Post(FailureReply({Reason::kCancelled, "the call was cancelled"}));
@@ -93,8 +93,8 @@ class WorkerPool::Loop {
 
   // Pauses for longer each time, so that a worker which cannot start does not spin.
   void FailToStart(const Error& error) {
-    if (first_reply_) {
-      std::exchange(first_reply_, {})->set_value(std::unexpected(error));
+    if (!std::exchange(has_replied_, true)) {
+      first_reply_.set_value(std::unexpected(error));
       return;
     }
     Log(error.message);
@@ -128,7 +128,7 @@ class WorkerPool::Loop {
     if (reply.has_ready()) {
       worker.is_ready = true;
       pause_ = kFirstPause;
-      if (first_reply_) std::exchange(first_reply_, {})->set_value(reply.ready());
+      if (!std::exchange(has_replied_, true)) first_reply_.set_value(reply.ready());
     } else if (const std::shared_ptr<PooledJob> job = worker.job) {
       worker.has_begun_job = true;
       if (EndsJob(reply)) worker.job = nullptr;
@@ -187,7 +187,8 @@ class WorkerPool::Loop {
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{context_.get_executor()};
   std::vector<std::shared_ptr<Worker>> workers_;
   std::deque<std::shared_ptr<PooledJob>> queue_;
-  std::optional<std::promise<Result<v1::GetCapabilitiesResponse>>> first_reply_;
+  std::promise<Result<v1::GetCapabilitiesResponse>> first_reply_;
+  bool has_replied_ = false;
   milliseconds pause_ = kFirstPause;
   std::thread thread_;
 };

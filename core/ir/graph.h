@@ -189,7 +189,7 @@ class Node {
     return found == nullptr ? nullptr : std::get_if<T>(&found->value);
   }
   template <class T>
-  T attribute_or(std::string_view name, T fallback) const {
+  T attribute_or(std::string_view name, const T& fallback) const {
     const T* found = attribute<T>(name);
     return found == nullptr ? fallback : *found;
   }

@@ -22,7 +22,7 @@ bool IsPlaceholder(std::string_view name) { return name.empty() || name == "?" |
 
 // The serialized fields of a graph that the IR does not model.
 std::string ExtrasOf(onnx::GraphProto& proto) {
-  onnx::GraphProto* modelled = google::protobuf::Arena::Create<onnx::GraphProto>(proto.GetArena());
+  auto* modelled = google::protobuf::Arena::Create<onnx::GraphProto>(proto.GetArena());
   const auto swap = [&] {
     proto.mutable_node()->Swap(modelled->mutable_node());
     proto.mutable_initializer()->Swap(modelled->mutable_initializer());
@@ -218,7 +218,7 @@ Result<const Node*> GraphReader::DeclareNode(onnx::NodeProto& proto) {
   Operation operation{.op_type = proto.op_type(), .domain = ShortDomain(proto.domain()), .callee = CalleeOf(proto)};
   operation.opset = OpsetOf(operation.domain);
   operation.name = TakeName(proto);
-  onnx::NodeProto* modelled = google::protobuf::Arena::Create<onnx::NodeProto>(proto.GetArena());
+  auto* modelled = google::protobuf::Arena::Create<onnx::NodeProto>(proto.GetArena());
   const auto swap = [&] {
     proto.mutable_input()->Swap(modelled->mutable_input());
     proto.mutable_output()->Swap(modelled->mutable_output());

@@ -129,7 +129,7 @@ class Walker {
     const bool is_read =
         field.number != 0 && (is_delimited ? input_.ReadVarint64(&length) : Wire::SkipField(&input_, tag));
     field.payload = input_.CurrentPosition();
-    if (field.payload > end || length > static_cast<uint64_t>(end - field.payload)) {
+    if (field.payload > end || std::cmp_greater(length, end - field.payload)) {
       return end == file_->size() ? Truncated() : Damaged();
     }
     if (!is_read) return field.payload == file_->size() ? Truncated() : Damaged();

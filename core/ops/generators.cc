@@ -34,7 +34,7 @@ std::optional<Ints> FlatPositions(const SparseTensor& sparse) {
     return std::nullopt;
   }
   Ints positions(stored);
-  for (size_t i = 0; i < static_cast<size_t>(sparse.indices.count()); ++i) {
+  for (size_t i = 0; std::cmp_less(i, sparse.indices.count()); ++i) {
     int64_t index = 0;
     std::memcpy(&index, &bytes->view()[i * sizeof(index)], sizeof(index));
     const int64_t limit = limits[i % limits.size()];

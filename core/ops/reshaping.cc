@@ -23,7 +23,7 @@ std::expected<Dim, std::string> Remaining(Shape input, const Shape& others) {
   }
   const Dim total = Product(input);
   const Dim divisor = Product(divisors);
-  const Dim quotient = FloorDiv(total, divisor);
+  Dim quotient = FloorDiv(total, divisor);
   if (ProvablyDifferent(quotient * divisor, total))
     return std::unexpected("the sizes do not divide the number of elements");
   return quotient;

@@ -25,7 +25,7 @@ std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b
 }
 
 std::expected<std::optional<Shape>, std::string> ShapeFrom(const Value* sizes) {
-  const auto elements = ElementsOf(sizes);
+  auto elements = ElementsOf(sizes);
   if (!elements) return OfRank(KnownLength(sizes));
   if (std::ranges::any_of(*elements, [](const Dim& size) { return ProvablyAtLeast(-1, size); }))
     return std::unexpected("a size is negative");

@@ -13,7 +13,7 @@ namespace {
 
 Result<std::shared_ptr<const File>> Open(const Files& files, const std::string& name) {
   if (!files.contains(name)) return Fail(Reason::kFileMissing, name + " is missing");
-  const std::shared_ptr<File> file = WHITTLE_TRY(File::CreateScratch(fs::temp_directory_path()));
+  std::shared_ptr<File> file = WHITTLE_TRY(File::CreateScratch(fs::temp_directory_path()));
   WHITTLE_TRY(file->Append(files.at(name)));
   return file;
 }
