@@ -1,10 +1,10 @@
 # Errors, files, options and reports: all that the server process needs of core.
-add_library(whittle_base STATIC base/error.cc base/file.cc base/report.cc base/sha256.cc base/text.cc)
+add_library(whittle_base STATIC base/dependencies.cc base/error.cc base/file.cc base/report.cc base/sha256.cc base/text.cc)
 target_link_libraries(whittle_base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto)
 set_source_files_properties(base/report.cc PROPERTIES COMPILE_DEFINITIONS WHITTLE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB sources CONFIGURE_DEPENDS
-  sym/*.cc tensor/*.cc ir/*.cc ops/*.cc eval/*.cc onnx/*.cc rewrite/*.cc rules/*.cc passes/*.cc pipeline/*.cc)
+  sym/*.cc tensor/*.cc ir/*.cc ops/*.cc eval/*.cc axes/*.cc onnx/*.cc rewrite/*.cc rules/*.cc passes/*.cc pipeline/*.cc)
 add_library(whittle_core STATIC ${sources})
 target_link_libraries(whittle_core
   PUBLIC whittle_base whittle_kernels

@@ -92,6 +92,17 @@ void Fill(const Options& from, v1::Options& to) {
   to.mutable_skip()->Assign(from.skip.begin(), from.skip.end());
   to.mutable_only()->Assign(from.only.begin(), from.only.end());
   to.set_data_file_name(Printable(from.data_file_name));
+  for (const DimRange& dim : from.dims) {
+    v1::DimRange& entry = *to.add_dims();
+    entry.set_name(Printable(dim.name));
+    entry.set_min(dim.min);
+    entry.set_max(dim.max);
+  }
+  for (const InputShape& shape : from.input_shapes) {
+    v1::InputShape& entry = *to.add_input_shapes();
+    entry.set_name(Printable(shape.name));
+    entry.mutable_sizes()->Assign(shape.sizes.begin(), shape.sizes.end());
+  }
 }
 
 }  // namespace
@@ -109,6 +120,11 @@ Result<Options> FromProto(const v1::Options& proto) {
   if (proto.device() != v1::DEVICE_UNSPECIFIED) options.device = EnumFromProto<Device>(proto.device());
   if (proto.has_max_growth_bytes()) options.max_growth_bytes = proto.max_growth_bytes();
   if (!proto.data_file_name().empty()) options.data_file_name = proto.data_file_name();
+  for (const v1::DimRange& dim : proto.dims())
+    options.dims.push_back({.name = dim.name(), .min = dim.min(), .max = dim.has_max() ? dim.max() : dim.min()});
+  for (const v1::InputShape& shape : proto.input_shapes()) {
+    options.input_shapes.push_back({.name = shape.name(), .sizes = {shape.sizes().begin(), shape.sizes().end()}});
+  }
   return options;
 }
 

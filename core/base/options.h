@@ -16,6 +16,17 @@ enum class Weights : uint8_t { kAuto, kInline, kExternal, kSame };
 // A job's model file has this name among its results, wherever the caller then puts it.
 inline constexpr std::string_view kResultModelName = "model.onnx";
 
+struct DimRange {
+  std::string name;
+  int64_t min = 0;
+  int64_t max = 0;
+};
+
+struct InputShape {
+  std::string name;
+  std::vector<int64_t> sizes;
+};
+
 struct Options {
   std::optional<Device> device;  // Unset means the server's choice, or kAuto.
   Numerics numerics = Numerics::kRounding;
@@ -24,6 +35,8 @@ struct Options {
   std::vector<std::string> skip;
   std::vector<std::string> only;
   std::string data_file_name = "model.onnx.data";
+  std::vector<DimRange> dims;
+  std::vector<InputShape> input_shapes;
 };
 
 }  // namespace whittle

@@ -78,7 +78,7 @@ struct Facts {
 // What the model says about a value in an input, output or value_info entry.
 struct Declaration {
   Type type;
-  std::string serialized;  // The ValueInfoProto, without its name.
+  std::string serialized;  // The ValueInfoProto, without its name. Empty if `type` has been changed since.
   std::string notes;       // The same, without its type either.
 };
 

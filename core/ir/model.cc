@@ -142,6 +142,10 @@ void Model::Declare(const Value& value, Declaration declaration) {
   Edit(value).declaration_ = std::make_unique<const Declaration>(std::move(declaration));
 }
 
+void Model::DeclareOutput(const Graph& graph, size_t slot, Declaration declaration) {
+  Edit(graph).ports_.at(slot).declaration = std::move(declaration);
+}
+
 void Model::SetInitial(const Value& value, Initial initial) {
   Edit(value).initial_ = std::make_unique<const Initial>(std::move(initial));
 }

@@ -76,6 +76,7 @@ class Model {
   void Rename(const Value& value, std::string name);
   void Rename(const Node& node, std::string name);
   void Declare(const Value& value, Declaration declaration);
+  void DeclareOutput(const Graph& graph, size_t slot, Declaration declaration);
   void SetInitial(const Value& value, Initial initial);
   void Pin(const Value& value);
 

@@ -27,6 +27,7 @@ std::string ValueInfo(const std::string& name, const Type& type, const std::stri
 }
 
 std::string DeclaredInfo(const std::string& name, const Declaration& declaration) {
+  if (declaration.serialized.empty()) return ValueInfo(name, declaration.type, declaration.notes);
   return ValueInfo(name, Type(), declaration.serialized);
 }
 

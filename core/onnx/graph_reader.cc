@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/base/dependencies.h"
 #include "core/base/text.h"
-#include "core/onnx/dependencies.h"
 #include "core/onnx/invalid.h"
 #include "core/onnx/protos.h"
 #include "core/ops/op_def.h"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/dependencies.h"
 #include "core/base/text.h"
-#include "core/onnx/dependencies.h"
 #include "core/onnx/graph_reader.h"
 #include "core/onnx/invalid.h"
 #include "core/onnx/protos.h"

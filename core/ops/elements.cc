@@ -31,6 +31,8 @@ Dim Quotient(const Dim& a, const Dim& b) {
   return ProvablyAtLeast(a, 0) && ProvablyAtLeast(b, 0) ? FloorDiv(a, b) : Dim();
 }
 
+Dim Rest(const Dim& a, const Dim& b, const Dim& quotient) { return quotient.is_unknown() ? Dim() : a - b * quotient; }
+
 Dim Apply(kernels::MapCode op, const Dim& a, const Dim& b, const Dim& c) {
   using enum kernels::MapCode;
   const auto is_flag = [](const Dim& x) { return x.Is(0) || x.Is(1); };
@@ -44,9 +46,9 @@ Dim Apply(kernels::MapCode op, const Dim& a, const Dim& b, const Dim& c) {
     case kDiv:
       return Quotient(a, b);
     case kRemainder:
-      return a - b * Quotient(a, b);
+      return Rest(a, b, Quotient(a, b));
     case kModulo:
-      return a - b * FloorDiv(a, b);
+      return Rest(a, b, FloorDiv(a, b));
     case kMin:
       return Min(a, b);
     case kMax:
@@ -174,8 +176,18 @@ Dim ElementOf(const Value* value) {
   return elements && elements->size() == 1 ? elements->front() : Dim();
 }
 
+bool IsShapeCode(const Node& node) {
+  return !node.outputs().empty() && std::ranges::all_of(node.outputs(), [](const Value* output) {
+    return output != nullptr && output->facts().elements &&
+           std::ranges::none_of(*output->facts().elements, &Dim::is_unknown);
+  });
+}
+
 std::vector<std::optional<Shape>> InferElements(const Node& node) {
   if (node.op() == Op::kShape || node.op() == Op::kSize) return ReportedSizes(node);
+  // Constants are for the kernels, which know where runtimes differ.
+  if (std::ranges::all_of(node.inputs(), [](const Value* value) { return value == nullptr || value->is_constant(); }))
+    return {};
   const auto is_tracked = [](const Value* value) { return value == nullptr || CountIfTracked(*value); };
   if (DefOf(node.op()).evaluate == nullptr || !std::ranges::all_of(node.outputs(), is_tracked) ||
       !std::ranges::all_of(node.inputs(), is_tracked)) {

@@ -14,6 +14,9 @@ std::optional<Shape> ElementsOf(const Value* value);
 // For a tensor of one element. Otherwise unknown.
 Dim ElementOf(const Value* value);
 
+// True if every element of every output is known in terms of sizes.
+bool IsShapeCode(const Node& node);
+
 // What can be said of the elements of each output of a node whose types are inferred.
 std::vector<std::optional<Shape>> InferElements(const Node& node);
 

@@ -92,7 +92,7 @@ Inferred InferRange(const Node& node) {
   const auto start = KnownNumber(*node.input(0));
   const auto limit = KnownNumber(*node.input(1));
   const auto delta = KnownNumber(*node.input(2));
-  if (!start || !limit || !delta) return Gives(node, Shape(1));
+  if (!start || !limit || !delta || node.input(0)->dtype() == DType::kFloat16) return Gives(node, Shape(1));
   if (*delta == 0) return std::unexpected("its step is zero");
   const double steps = std::ceil((*limit - *start) / *delta);
   // For floats, runtimes differ in which of these operations they do in double.

@@ -57,7 +57,7 @@ Dim SizeFor(const Shape* input, const Shape& target, size_t at, bool zero_copies
   const bool is_plain =
       std::ranges::all_of(target, [](const Dim& each) { return each.Is(-1) || ProvablyAtLeast(each, 0); });
   if (ZeroImplies(entry, {&(*input)[at], 1}) || (is_plain && NeverCopies(*input, target, at))) return entry;
-  return entry + (*input)[at] * (1 - Min(entry, 1));
+  return UnlessZero(entry, (*input)[at]);
 }
 
 }  // namespace

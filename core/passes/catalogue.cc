@@ -46,6 +46,15 @@ std::span<const Pass> AllPasses() {
       PrunePass(),
       RulePass("fold", "Replaces small values that are known before the model runs", {rules::Constants()}),
       RulePass("clean", "Removes nodes that do nothing", {rules::NoOps(), rules::Containers(), rules::ControlFlow()}),
+      SharePass(),
+      RulePass("chains", "Merges neighbours that one node can stand for",
+               {rules::Layout(), rules::Pieces(), rules::Casts(), rules::Arithmetic(), rules::Reductions(),
+                rules::Broadcasts()}),
+      // After the chains, which may need a computed target that this would drop.
+      RulePass("targets", "Makes the targets of Reshape and Expand constant", {rules::Targets()}),
+      RebuildShapesPass(),
+      // After the shape code has let go of the values in a region.
+      PropagatePass(),
       // Last, so that a weight is computed and rounded once, however many rewrites have touched it.
       MaterializePass(),
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -26,7 +27,16 @@ struct Pass {
   std::vector<std::string_view> finishes;
 };
 
+// Null if the request has turned it off.
+inline const Rule* RuleNamed(std::span<const Rule* const> rules, std::string_view name) {
+  const auto found = std::ranges::find(rules, name, &Rule::name);
+  return found == rules.end() ? nullptr : *found;
+}
+
 Pass PrunePass();
+Pass SharePass();
+Pass RebuildShapesPass();
+Pass PropagatePass();
 Pass MaterializePass();
 
 }  // namespace whittle

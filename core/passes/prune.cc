@@ -8,6 +8,7 @@ namespace whittle {
 namespace {
 
 constexpr std::string_view kDeadNodes = "remove-dead-nodes";
+constexpr std::string_view kUnread = "remove-unread-initializers";
 
 // From the back, so that a node's readers have gone before it is looked at.
 void RemoveDeadNodes(Workspace& workspace, const Rule& rule, Tally& tally) {
@@ -34,8 +35,8 @@ void RemoveUnreadInitializers(Workspace& workspace, const Rule& rule, Tally& tal
 }
 
 Result<> Prune(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
-  for (const Rule* rule : rules)
-    (rule->name == kDeadNodes ? RemoveDeadNodes : RemoveUnreadInitializers)(workspace, *rule, tally);
+  if (const Rule* rule = RuleNamed(rules, kDeadNodes)) RemoveDeadNodes(workspace, *rule, tally);
+  if (const Rule* rule = RuleNamed(rules, kUnread)) RemoveUnreadInitializers(workspace, *rule, tally);
   return {};
 }
 
@@ -46,7 +47,7 @@ Pass PrunePass() {
           .description = "Removes what reaches no output",
           .when = Pass::When::kFirst,
           .rules = {{.name = kDeadNodes, .description = "A node whose outputs nothing reads goes"},
-                    {.name = "remove-unread-initializers",
+                    {.name = kUnread,
                      .description = "An initializer that nothing reads goes, unless it is an input's default"}},
           .run = Prune};
 }

@@ -11,6 +11,7 @@
 #include "core/ops/op_def.h"
 #include "core/passes/catalogue.h"
 #include "core/pipeline/optimize.h"
+#include "core/pipeline/sizes.h"
 
 namespace whittle {
 namespace {
@@ -133,6 +134,10 @@ class JobRun {
     EncodedModel optimized = WHITTLE_TRY(EncodeModel(*input_.model, export_options_));
     if (optimized.size_bytes <= export_options_.most_bytes) return optimized;
     ImportedModel original = WHITTLE_TRY(ImportModel(job_.model, job_.open_data_file));
+    if (FixesSizes(job_.options)) {
+      WHITTLE_TRY(FixSizes(*original.model, job_.options));
+      RedeclareOutputs(*original.model, job_.options);
+    }
     EncodedModel unchanged = WHITTLE_TRY(EncodeModel(*original.model, export_options_));
     if (optimized.size_bytes <= unchanged.size_bytes + growth_limit_) return optimized;
     recorder_.OnWarning(

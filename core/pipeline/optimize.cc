@@ -6,6 +6,7 @@
 #include "core/ir/verify.h"
 #include "core/onnx/onnx_schemas.h"
 #include "core/passes/catalogue.h"
+#include "core/pipeline/sizes.h"
 
 namespace whittle {
 namespace {
@@ -94,6 +95,14 @@ struct Analysis {
 
 Result<> Optimize(Model& model, const OptimizeRequest& request, Backends& backends, Observer& observer) {
   Analysis analysis(model, request, backends, observer);
+  if (FixesSizes(request.options)) {
+    WHITTLE_TRY(FixSizes(model, request.options));
+    // Before any rewrite, so that the node is named as the user knows it.
+    WHITTLE_TRY(analysis.analyzer.RefreshAll());
+    if (const std::string& fault = analysis.analyzer.first_fault(); !fault.empty()) {
+      return Fail(Reason::kOptionInvalid, "the model cannot take these sizes, because of " + fault + "; give others");
+    }
+  }
   Workspace workspace{.model = model,
                       .analyzer = analysis.analyzer,
                       .folder = analysis.folder,
@@ -101,6 +110,7 @@ Result<> Optimize(Model& model, const OptimizeRequest& request, Backends& backen
                       .most_bytes = model.estimated_bytes() + request.room_bytes,
                       .after_commit = request.verifies_each_commit ? VerifyAfter : nullptr};
   WHITTLE_TRY(Schedule(workspace, analysis.runner, WHITTLE_TRY(SelectPasses(request.options))).Run());
+  if (FixesSizes(request.options)) RedeclareOutputs(model, request.options);
   VerifyAfter(model, "the passes");
   return {};
 }

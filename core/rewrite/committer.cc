@@ -23,87 +23,113 @@ bool HasPinnedValues(const Graph& graph) {
 
 }  // namespace
 
-Committer::Committer(Patch& patch) : patch_(patch), model_(patch.workspace_.model), root_(patch.root_) {
-  std::string stem;
-  for (size_t slot = 0; slot < patch_.replacements_.size(); ++slot) {
-    const Value* old_value = root_.output(slot);
-    const Value* replacement = patch_.replacements_[slot];
-    if (old_value == nullptr || replacement == nullptr) continue;
-    stem = old_value->name();
-    if (replacement->graph() != nullptr || !replacement->name().empty()) continue;
-    model_.Rename(*replacement, stem);
-    if (replacement->producer() != nullptr) model_.Rename(*replacement->producer(), root_.operation().name);
-  }
-  for (const Value* constant : patch_.constants_) {
-    if (constant->name().empty()) model_.Rename(*constant, stem + "_const");
-  }
-  for (const Node* node : patch_.nodes_) {
-    if (node->output(0)->name().empty()) model_.Rename(*node->output(0), stem + "_" + node->op_type());
-  }
-}
+class Committer {
+ public:
+  explicit Committer(Patch& patch) : patch_(patch), workspace_(patch.workspace_), model_(workspace_.model) {}
 
-Result<std::string_view> Committer::FindRefusal() const {
-  WHITTLE_TRY(patch_.status_);
-  for (size_t slot = 0; slot < patch_.replacements_.size(); ++slot) {
-    const Value* old_value = root_.output(slot);
-    if (old_value == nullptr || !old_value->is_needed()) continue;
-    if (const auto refusal = FindRefusal(*old_value, patch_.replacements_[slot]); !refusal.empty()) return refusal;
+  Result<Touched> Run(Outcome outcome, const Rule& rule, Tally& tally) {
+    WHITTLE_TRY(patch_.status_);
+    if (outcome.kind == Outcome::Kind::kNoMatch) return std::nullopt;
+    const std::string_view refusal = outcome.kind == Outcome::Kind::kDeclined ? outcome.reason : NameAndCheck();
+    if (!refusal.empty()) {
+      tally.Declined(rule, patch_.root_, refusal);
+      return std::nullopt;
+    }
+    std::vector<const Node*> touched = Apply();
+    tally.Applied(rule);
+    if (workspace_.after_commit != nullptr) workspace_.after_commit(model_, rule.name);
+    return touched;
   }
-  if (patch_.inlined_ != nullptr && HasPinnedValues(*patch_.inlined_)) return kPinned;
-  return patch_.workspace_.HasRoomFor(Growth()) ? "" : kOverGrowthLimit;
-}
 
-std::string_view Committer::FindRefusal(const Value& old_value, const Value* replacement) const {
-  WHITTLE_CHECK(replacement != nullptr && replacement->producer() != &root_);
-  const Graph* home = replacement->graph();
-  WHITTLE_CHECK(home == nullptr || home == patch_.inlined_ || home->Encloses(*root_.graph()));
-  if (old_value.is_pinned()) return kPinned;
-  // An invalid model can bring this about, so it is no bug of the rule's.
-  if (!AreCompatible(old_value.type(), replacement->type())) return "the types do not agree";
-  if (old_value.is_constant() && !replacement->is_constant()) return "a constant would be computed at run time";
-  if (!CanBeCopied(*replacement, root_.opset()) && ReplacingNeedsCopy(old_value, *replacement)) {
-    return "the output would need an Identity that this opset lacks";
+ private:
+  // Names come first, since they count towards the patch's size.
+  std::string_view NameAndCheck() {
+    NameNewValues();
+    for (const auto& [old_value, replacement] : patch_.substitutions_) {
+      if (const std::string_view refusal = FindRefusal(*old_value, *replacement); !refusal.empty()) return refusal;
+    }
+    if (patch_.inlined_ != nullptr && HasPinnedValues(*patch_.inlined_)) return kPinned;
+    return workspace_.HasRoomFor(Cost()) || workspace_.HasRoomFor(Cost() - Savings()) ? "" : kOverGrowthLimit;
   }
-  return {};
-}
 
-int64_t Committer::Growth() const {
-  int64_t growth = -Model::EstimateBytes(root_);
-  std::vector<const Value*> still_read = patch_.replacements_;
-  for (const Value* constant : patch_.constants_) growth += model_.EstimateBytes(*constant);
-  for (const Node* node : patch_.nodes_) {
-    growth += Model::EstimateBytes(*node);
-    still_read.append_range(node->inputs());
+  void NameNewValues() {
+    for (const auto& [old_value, replacement] : patch_.substitutions_) {
+      if (replacement->graph() != nullptr || !replacement->name().empty()) continue;
+      model_.Rename(*replacement, old_value->name());
+      const Node* maker = replacement->producer();
+      if (maker != nullptr && maker->operation().name.empty() && old_value->producer() != nullptr) {
+        model_.Rename(*maker, old_value->producer()->operation().name);
+      }
+    }
+    const auto name_after = [&](const Value& value, const Node& position, const std::string& ending) {
+      const Value* neighbour = position.output(0);
+      if (value.name().empty())
+        model_.Rename(value, (neighbour == nullptr ? "value" : neighbour->name()) + "_" + ending);
+    };
+    for (const auto& [constant, position] : patch_.constants_) name_after(*constant, *position, "const");
+    for (const auto& [node, position] : patch_.nodes_) {
+      for (const Value* output : node->outputs()) name_after(*output, *position, node->op_type());
+    }
   }
-  for (const Value* input : root_.inputs()) {
-    const bool is_freed = input != nullptr && input->role() == Value::Role::kConstant && input->has_one_use() &&
-                          !input->is_pinned() && !std::ranges::contains(still_read, input);
-    if (is_freed) growth -= model_.EstimateBytes(*input);
-  }
-  return growth;
-}
 
-std::vector<const Node*> Committer::Commit() {
-  std::vector<const Node*> touched = patch_.nodes_;
-  std::vector<const Value*> maybe_unneeded = patch_.constants_;
-  if (patch_.inlined_ != nullptr) {
-    for (const Node& node : patch_.inlined_->nodes()) touched.push_back(&node);
-    model_.Hoist(*patch_.inlined_);
+  std::string_view FindRefusal(const Value& old_value, const Value& replacement) const {
+    const Graph* home = replacement.graph();
+    WHITTLE_CHECK(home == nullptr || home == patch_.inlined_ || home->Encloses(*old_value.graph()));
+    if (old_value.is_pinned()) return kPinned;
+    // An invalid model can bring this about, so it is no bug of the rule's.
+    if (!AreCompatible(old_value.type(), replacement.type())) return "the types do not agree";
+    if (old_value.is_constant() && !replacement.is_constant()) return "a constant would be computed at run time";
+    if (!CanBeCopied(replacement, patch_.opset()) && ReplacingNeedsCopy(old_value, replacement)) {
+      return "the output would need an Identity that this opset lacks";
+    }
+    return {};
   }
-  for (const Value* constant : patch_.constants_) model_.Insert(*constant, *root_.graph());
-  for (const Node* node : patch_.nodes_) {
-    model_.InsertBefore(*node, root_);
-    maybe_unneeded.push_back(node->output(0));
+
+  int64_t Cost() const {
+    int64_t bytes = 0;
+    for (const auto& [constant, position] : patch_.constants_) bytes += model_.EstimateBytes(*constant);
+    for (const auto& [node, position] : patch_.nodes_) bytes += Model::EstimateBytes(*node);
+    return bytes;
   }
-  for (size_t slot = 0; slot < patch_.replacements_.size(); ++slot) {
-    const Value* old_value = root_.output(slot);
-    if (old_value == nullptr || !old_value->is_needed()) continue;
-    for (const Use& use : old_value->uses()) touched.push_back(&use.user());
-    model_.ReplaceUses(*old_value, *patch_.replacements_[slot]);
+
+  int64_t Savings() const {
+    const Patch::Casualties casualties = patch_.FindCasualties();
+    int64_t bytes = 0;
+    for (const Value* constant : casualties.constants) bytes += model_.EstimateBytes(*constant);
+    for (const Node* node : casualties.nodes) bytes += Model::EstimateBytes(*node);
+    return bytes;
   }
-  maybe_unneeded.append_range(model_.Erase(root_));
-  touched.append_range(EraseUnneeded(patch_.workspace_, std::move(maybe_unneeded)));
-  return touched;
+
+  std::vector<const Node*> Apply() {
+    std::vector<const Node*> touched;
+    std::vector<const Value*> maybe_unneeded;
+    if (patch_.inlined_ != nullptr) {
+      for (const Node& node : patch_.inlined_->nodes()) touched.push_back(&node);
+      model_.Hoist(*patch_.inlined_);
+    }
+    for (const auto& [constant, position] : patch_.constants_)
+      model_.Insert(*maybe_unneeded.emplace_back(constant), *position->graph());
+    for (const auto& [node, position] : patch_.nodes_) {
+      model_.InsertBefore(*touched.emplace_back(node), *position);
+      maybe_unneeded.push_back(node->output(0));
+    }
+    for (const auto& [old_value, replacement] : patch_.substitutions_) {
+      for (const Use& use : old_value->uses()) touched.push_back(&use.user());
+      model_.ReplaceUses(*maybe_unneeded.emplace_back(old_value), *replacement);
+    }
+    // Whatever the other bodies hold, they never ran.
+    if (patch_.inlined_ != nullptr) maybe_unneeded.append_range(model_.Erase(patch_.root_));
+    touched.append_range(EraseUnneeded(workspace_, std::move(maybe_unneeded)));
+    return touched;
+  }
+
+  Patch& patch_;
+  Workspace& workspace_;
+  Model& model_;
+};
+
+Result<Touched> Commit(Patch& patch, Outcome outcome, const Rule& rule, Tally& tally) {
+  return Committer(patch).Run(outcome, rule, tally);
 }
 
 std::vector<const Node*> EraseUnneeded(Workspace& workspace, std::vector<const Value*> values) {

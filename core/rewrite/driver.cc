@@ -84,19 +84,9 @@ class Driver {
 
   Result<bool> Try(const Rule& rule, const Node& node) {
     Patch patch(workspace_, node);
-    const Outcome outcome = rule.apply(node, patch);
-    if (outcome.kind == Outcome::Kind::kDeclined) tally_.Declined(rule, node, outcome.reason);
-    if (outcome.kind != Outcome::Kind::kRewritten) return false;
-
-    Committer committer(patch);
-    if (const std::string_view refusal = WHITTLE_TRY(committer.FindRefusal()); !refusal.empty()) {
-      tally_.Declined(rule, node, refusal);
-      return false;
-    }
-    worklist_.Push(committer.Commit());
-    tally_.Applied(rule);
-    if (workspace_.after_commit != nullptr) workspace_.after_commit(workspace_.model, rule.name);
-    return true;
+    const Touched touched = WHITTLE_TRY(Commit(patch, rule.apply(node, patch), rule, tally_));
+    if (touched) worklist_.Push(*touched);
+    return touched.has_value();
   }
 
   void WarnOfCycle() const {

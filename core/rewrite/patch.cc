@@ -1,36 +1,58 @@
 #include "core/rewrite/patch.h"
 
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
 #include "core/ops/op_def.h"
 #include "core/rewrite/workspace.h"
 
 namespace whittle {
 
+int64_t Patch::opset() const { return workspace_.model.header().OpsetOf(""); }
+
 const Value& Patch::Constant(Tensor tensor) {
-  return *constants_.emplace_back(&workspace_.model.NewConstant("", std::move(tensor)));
+  return *constants_.emplace_back(&workspace_.model.NewConstant("", std::move(tensor)), position_).item;
 }
 
-const Value& Patch::Emit(Op op, const std::vector<const Value*>& inputs, std::vector<Attribute> attributes) {
+const Node& Patch::Emit(Operation operation, const std::vector<const Value*>& inputs, size_t outputs) {
   Model& model = workspace_.model;
-  const Node& node = model.NewNode({.op_type = std::string(ops::DefOf(op).name),
-                                    .opset = model.header().OpsetOf(""),
-                                    .attributes = std::move(attributes)});
+  const Op op = std::exchange(operation.op, Op::kOpaque);
+  operation.op_type = ops::DefOf(op).name;
+  operation.opset = opset();
+  const Node& node = model.NewNode(std::move(operation));
   model.SetInputs(node, inputs);
-  const Value& output = *model.AddOutput(node, "");
-  nodes_.push_back(&node);
+  for (size_t slot = 0; slot < outputs; ++slot) model.AddOutput(node, "");
+  nodes_.emplace_back(&node, position_);
   if (ops::Classify(node) != op) {
     refusal_ = "the model's opset lacks an operator that the rewrite needs";
-    return output;
+    return node;
   }
   model.SetOp(node, op);
   if (const auto refreshed = workspace_.analyzer.Refresh(node); !refreshed)
     status_ = std::unexpected(refreshed.error());
-  return output;
+  return node;
 }
 
-Outcome Patch::Replace(std::vector<const Value*> replacements) {
-  replacements_ = std::move(replacements);
-  replacements_.resize(root_.outputs().size());
-  return refusal_.empty() ? Outcome{.kind = Outcome::Kind::kRewritten} : Decline(refusal_);
+const Value& Patch::Emit(Op op, const std::vector<const Value*>& inputs, std::vector<Attribute> attributes) {
+  return *Emit({.op = op, .attributes = std::move(attributes)}, inputs, 1).output(0);
+}
+
+void Patch::Substitute(const Value& old_value, const Value& replacement) {
+  if (old_value.is_needed()) substitutions_.emplace_back(&old_value, &replacement);
+}
+
+Outcome Patch::Done() { return refusal_.empty() ? Outcome{.kind = Outcome::Kind::kRewritten} : Decline(refusal_); }
+
+Outcome Patch::Replace(const std::vector<const Value*>& replacements) {
+  for (size_t slot = 0; slot < root_.outputs().size(); ++slot) {
+    const Value* output = root_.output(slot);
+    if (output == nullptr || !output->is_needed()) continue;
+    WHITTLE_CHECK(slot < replacements.size() && replacements[slot] != nullptr);
+    Substitute(*output, *replacements[slot]);
+  }
+  return Done();
 }
 
 Outcome Patch::Inline(const Graph& body) {
@@ -40,5 +62,38 @@ Outcome Patch::Inline(const Graph& body) {
 }
 
 std::string_view Patch::WhyNotFolded() const { return workspace_.folder.RefusalOf(root_); }
+
+std::vector<const Node*> Patch::new_nodes() const {
+  return {std::from_range, std::views::transform(nodes_, &Placed<Node>::item)};
+}
+
+Patch::Casualties Patch::FindCasualties() const {
+  std::unordered_map<const Value*, ptrdiff_t> gained;
+  std::vector<const Value*> weakened;
+  for (const auto& [node, position] : nodes_) {
+    for (const Value* input : node->inputs()) ++gained[input];
+  }
+  for (const auto& [old_value, replacement] : substitutions_) {
+    gained[replacement] += static_cast<ptrdiff_t>(old_value->use_count());
+    gained[weakened.emplace_back(old_value)] -= static_cast<ptrdiff_t>(old_value->use_count());
+  }
+  const auto is_unread = [&](const Value* value) {
+    return value == nullptr || (!value->is_pinned() && static_cast<ptrdiff_t>(value->use_count()) + gained[value] <= 0);
+  };
+  Casualties casualties;
+  std::unordered_set<const void*> seen;
+  while (!weakened.empty()) {
+    const Value* value = weakened.back();
+    weakened.pop_back();
+    if (value == nullptr || !is_unread(value)) continue;
+    if (value->role() == Value::Role::kConstant && seen.insert(value).second) casualties.constants.push_back(value);
+    const Node* producer = value->producer();
+    if (producer == nullptr || seen.contains(producer) || !std::ranges::all_of(producer->outputs(), is_unread))
+      continue;
+    seen.insert(casualties.nodes.emplace_back(producer));
+    for (const Value* input : producer->inputs()) --gained[weakened.emplace_back(input)];
+  }
+  return casualties;
+}
 
 }  // namespace whittle

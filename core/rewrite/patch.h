@@ -11,19 +11,29 @@ namespace whittle {
 
 struct Workspace;
 
-// The replacement that a rule proposes for one node, its root. Nothing in it is part of the graph until the
-// driver commits it, so a rule may give up at any point.
+// New nodes, and the values whose uses they take over. Nothing in it is part of the graph until it is
+// committed, so a rule may give up at any point. What the change leaves unread goes with it.
 class Patch {
  public:
-  Patch(Workspace& workspace, const Node& root) : workspace_(workspace), root_(root) {}
+  Patch(Workspace& workspace, const Node& root) : workspace_(workspace), root_(root), position_(&root) {}
 
+  // Of the standard domain.
+  int64_t opset() const;
+
+  // What is emitted from now on goes before this node. At first that is the root.
+  void MoveTo(const Node& position) { position_ = &position; }
   const Value& Constant(Tensor tensor);
-  // A node with one output, whose facts are known at once. If the model's opset lacks this form of the
-  // operator, the patch is declined.
+  // The facts of a new node are known at once. If the model's opset lacks this form of the operator, the
+  // patch is declined.
+  const Node& Emit(Operation operation, const std::vector<const Value*>& inputs, size_t outputs);
   const Value& Emit(Op op, const std::vector<const Value*>& inputs, std::vector<Attribute> attributes = {});
 
+  // For a patch that replaces more than its root. No replacement may be, or hang on, a value that is replaced.
+  void Substitute(const Value& old_value, const Value& replacement);
+  Outcome Done();
+
   // One value for each output of the root. Outputs that nothing needs may be null or left off the end.
-  Outcome Replace(std::vector<const Value*> replacements);
+  Outcome Replace(const std::vector<const Value*>& replacements);
   Outcome Replace(const Value& replacement) { return Replace(std::vector{&replacement}); }
   // Puts the nodes of one of the root's bodies in its place.
   Outcome Inline(const Graph& body);
@@ -31,14 +41,34 @@ class Patch {
   // Why the root, whose inputs are all constant, is not a pending constant.
   std::string_view WhyNotFolded() const;
 
+  std::vector<const Node*> new_nodes() const;
+
+  // What would go if the patch were committed, apart from the contents of bodies.
+  struct Casualties {
+    std::vector<const Node*> nodes;
+    std::vector<const Value*> constants;
+  };
+  Casualties FindCasualties() const;
+
  private:
   friend class Committer;
 
+  template <class Item>
+  struct Placed {
+    const Item* item;
+    const Node* position;
+  };
+  struct Substitution {
+    const Value* old_value;
+    const Value* replacement;
+  };
+
   Workspace& workspace_;
   const Node& root_;
-  std::vector<const Value*> constants_;
-  std::vector<const Node*> nodes_;
-  std::vector<const Value*> replacements_;
+  const Node* position_;
+  std::vector<Placed<Value>> constants_;
+  std::vector<Placed<Node>> nodes_;
+  std::vector<Substitution> substitutions_;
   const Graph* inlined_ = nullptr;
   std::string_view refusal_;
   Result<> status_;

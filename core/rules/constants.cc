@@ -1,29 +1,32 @@
 // Replaces small values that are known before the model runs. Large ones wait for the materialize pass.
 
+#include <algorithm>
+#include <ranges>
+
 #include "core/eval/folder.h"
-#include "core/ops/operands.h"
-#include "core/ops/shapes.h"
 #include "core/rewrite/patch.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
 namespace {
 
-// Shape(x) => constant, and Size(x) => constant
+// Shape code whose result is the same at every size => constant
 Outcome FoldShape(const Node& root, Patch& patch) {
-  const Shape* shape = root.input(0)->shape();
-  if (shape == nullptr) return Decline("the rank is not known");
-  const ops::AxisRange axes = ops::ReportedAxes(root, shape->size());
-  const bool is_size = root.op() == Op::kSize;
-  const auto reported = std::span(*shape).subspan(axes.first, axes.last - axes.first);
-  Ints numbers;
-  for (const Dim& dim : is_size ? Shape{Product(*shape)} : Shape(std::from_range, reported)) {
-    const auto number = dim.number();
-    if (!number) return Decline("a dimension is dynamic");
-    numbers.push_back(*number);
+  const bool reads_shape = root.op() == Op::kShape || root.op() == Op::kSize;
+  if (reads_shape && root.input(0)->shape() == nullptr) return Decline("the rank is not known");
+  std::vector<Tensor> tensors;
+  for (const Value* output : root.outputs()) {
+    const bool is_settled =
+        output != nullptr && output->facts().elements &&
+        std::ranges::all_of(*output->facts().elements, [](const Dim& dim) { return dim.number().has_value(); });
+    if (!is_settled) return reads_shape ? Decline("a dimension is dynamic") : NoMatch();
+    const Ints numbers(std::from_range,
+                       std::views::transform(output->facts().elements.value_or(Shape()), &Dim::constant));
+    tensors.push_back(Tensor::OfInts(output->dtype(), output->type().static_shape().value_or(Ints()), numbers));
   }
-  return patch.Replace(
-      patch.Constant(Tensor::OfInts(DType::kInt64, is_size ? Ints() : Ints{std::ssize(numbers)}, numbers)));
+  std::vector<const Value*> constants;
+  for (const Tensor& tensor : tensors) constants.push_back(&patch.Constant(tensor));
+  return patch.Replace(constants);
 }
 
 // Op(constants) => constants
@@ -39,7 +42,7 @@ Outcome FoldConstants(const Node& root, Patch& patch) {
     if (output->contents() == nullptr || !output->contents()->is_small()) return NoMatch();
     constants[slot] = &patch.Constant(*output->contents());
   }
-  return patch.Replace(std::move(constants));
+  return patch.Replace(constants);
 }
 
 }  // namespace
@@ -47,8 +50,7 @@ Outcome FoldConstants(const Node& root, Patch& patch) {
 std::vector<Rule> Constants() {
   return {
       {.name = "fold-shapes",
-       .description = "Shape and Size of known dimensions become constants",
-       .roots = {Op::kShape, Op::kSize},
+       .description = "Shape code whose result is the same at every size becomes a constant",
        .apply = FoldShape},
       // Under --numerics exact, the folder admits only what changes no bit.
       {.name = "fold-constants",

@@ -7,9 +7,16 @@
 
 namespace whittle::rules {
 
+std::vector<Rule> Arithmetic();
+std::vector<Rule> Broadcasts();
+std::vector<Rule> Casts();
 std::vector<Rule> Constants();
 std::vector<Rule> Containers();
 std::vector<Rule> ControlFlow();
+std::vector<Rule> Layout();
 std::vector<Rule> NoOps();
+std::vector<Rule> Pieces();
+std::vector<Rule> Reductions();
+std::vector<Rule> Targets();
 
 }  // namespace whittle::rules

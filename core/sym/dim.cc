@@ -50,7 +50,7 @@ Interval Plus(Interval x, Interval y) {
 }
 
 std::string ToString(const Atom& atom) {
-  static constexpr std::array kFunctions = {"", "div", "min", "max", "broadcast"};
+  static constexpr std::array kFunctions = {"", "div", "min", "max", "broadcast", "unless_zero"};
   if (atom.kind == Atom::Kind::kSymbol) return atom.name.empty() ? fmt::format("?{}", atom.id) : atom.name;
   return fmt::format("{}({},{})", kFunctions.at(static_cast<size_t>(atom.kind)), atom.a.ToString(), atom.b.ToString());
 }

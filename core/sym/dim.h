@@ -59,7 +59,7 @@ class Dim {
 
 // What a polynomial cannot see into. A symbol stands for one size in any one run, which may be 0 or 1.
 struct Atom {
-  enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax, kBroadcast };
+  enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax, kBroadcast, kUnlessZero };
 
   Kind kind = Kind::kSymbol;
   int64_t id = 0;  // Of a symbol. Older symbols have lower ones.
@@ -83,6 +83,8 @@ int LengthOf(const Dim& dim);
 Dim FloorDiv(const Dim& a, const Dim& b);
 Dim Min(const Dim& a, const Dim& b);
 Dim Max(const Dim& a, const Dim& b);
+// `a`, unless that is zero, and then `b`: what an entry of a Reshape's target means.
+Dim UnlessZero(const Dim& a, const Dim& b);
 // The size of two axes broadcast together, given that they can be; nothing if they cannot. It is not their
 // maximum: 0 with 1 gives 0.
 std::optional<Dim> Broadcast(const Dim& a, const Dim& b);

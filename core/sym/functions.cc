@@ -11,7 +11,7 @@ namespace {
 using Kind = Atom::Kind;
 
 Dim MakeAtom(Kind kind, const Dim& a, const Dim& b, Interval bounds) {
-  const bool swaps = kind != Kind::kFloorDiv && b < a;
+  const bool swaps = kind != Kind::kFloorDiv && kind != Kind::kUnlessZero && b < a;
   return Dim::Of(std::make_shared<const Atom>(Atom{.kind = kind,
                                                    .a = swaps ? b : a,
                                                    .b = swaps ? a : b,
@@ -66,12 +66,15 @@ bool Absorbs(const Dim& a, const Dim& b) {
   if (other != nullptr && other->kind == Kind::kMin) {
     if ((other->a == a && ProvablyAtLeast(other->b, 1)) || (other->b == a && ProvablyAtLeast(other->a, 1))) return true;
   }
+  // Zero with anything is zero, so what the other is then does not matter.
+  if (other != nullptr && other->kind == Kind::kUnlessZero && other->a == a) return true;
   const Atom* own = a.atom();
   return own != nullptr && own->kind == Kind::kBroadcast && (own->a == b || own->b == b);
 }
 
 Dim Rebuild(const Atom& atom, const Dim& a, const Dim& b) {
   if (atom.kind == Kind::kFloorDiv) return FloorDiv(a, b);
+  if (atom.kind == Kind::kUnlessZero) return UnlessZero(a, b);
   if (atom.kind == Kind::kBroadcast) return Broadcast(a, b).value_or(Dim());
   return atom.kind == Kind::kMin ? Min(a, b) : Max(a, b);
 }
@@ -111,6 +114,15 @@ Dim Max(const Dim& a, const Dim& b) {
   return MakeAtom(
       Kind::kMax, a, b,
       {.low = std::max(a.bounds().low, b.bounds().low), .high = std::max(a.bounds().high, b.bounds().high)});
+}
+
+Dim UnlessZero(const Dim& a, const Dim& b) {
+  if (a.Is(0)) return b;
+  if (b.Is(0) || ProvablyEqual(a, b) || ProvablyDifferent(a, 0)) return a;
+  if (a.is_unknown() || b.is_unknown()) return {};
+  const int64_t lowest_other = ProvablyAtLeast(a, 0) ? 1 : a.bounds().low;
+  return MakeAtom(Kind::kUnlessZero, a, b,
+                  {.low = std::min(lowest_other, b.bounds().low), .high = std::max(a.bounds().high, b.bounds().high)});
 }
 
 std::optional<Dim> Broadcast(const Dim& a, const Dim& b) {

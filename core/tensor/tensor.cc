@@ -25,7 +25,7 @@ std::vector<double> Widened(std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
     T value{};
     std::memcpy(&value, &bytes[at], sizeof(T));
-    values.push_back(value);
+    values.push_back(static_cast<double>(value));
   }
   return values;
 }
@@ -109,6 +109,7 @@ std::optional<Ints> Tensor::AsInts() const {
 }
 
 std::optional<std::vector<double>> Tensor::AsReals() const {
+  if (is_small() && dtype_ == DType::kFloat16) return Widened<_Float16>(bytes_.view());
   if (is_small() && dtype_ == DType::kFloat) return Widened<float>(bytes_.view());
   if (is_small() && dtype_ == DType::kDouble) return Widened<double>(bytes_.view());
   return std::nullopt;

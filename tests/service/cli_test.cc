@@ -75,7 +75,17 @@ TEST_F(Cli, TheReportHasDigestsAndEffectiveOptions) {
             "[\"" + digest + R"(","out.onnx",2,"2097152",["prune","clean"]])" + "\n");
 }
 
+TEST_F(Cli, SizesReachAServer) {
+  const Server server;
+  for (const char* flag : {"--dim=N=5", "--input-shape=x:5,64"}) {
+    ASSERT_EQ(Whittle({"optimize", in_, out_, flag, "--server", server.address()}).err, "");
+    EXPECT_THAT(Whittle({"inspect", out_}).out, ContainsRegex(R"(output +y +float\[5,64\])"));
+  }
+}
+
 TEST_F(Cli, UsageErrorsExitWithTwo) {
+  ExpectRefusal({"optimize", in_, out_, "--dim", "N"}, 2, "batch=1");
+  ExpectRefusal({"optimize", in_, out_, "--input-shape", "x:1x64"}, 2, "ids:1,128");
   ExpectRefusal({}, 2, "no command");
   ExpectRefusal({"optimize", in_}, 2, "required");
   ExpectRefusal({"optimise", in_}, 2, "the nearest is `whittle optimize`");

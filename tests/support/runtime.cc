@@ -123,20 +123,29 @@ Feeds RandomFeeds(const onnx::ModelProto& model, const Sizes& sizes, unsigned se
   return feeds;
 }
 
-std::expected<std::vector<Answers>, std::string> Run(const std::string& model, const std::vector<Feeds>& trials) {
-  try {
-    Ort::Env& environment = Environment();
-    Ort::SessionOptions options;
-    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
-        .SetIntraOpNumThreads(1)
-        .AddConfigEntry("session.disable_prepacking", "1");
-    Ort::Session session(environment, model.data(), model.size(), options);
-    std::vector<Answers> answers(trials.size());
-    std::ranges::transform(trials, answers.begin(), [&](const Feeds& feeds) { return RunOnce(session, feeds); });
-    return answers;
-  } catch (const Ort::Exception& error) {
-    return std::unexpected(error.what());
+std::vector<std::expected<Answers, std::string>> RunEach(const std::string& model, const std::vector<Feeds>& trials) {
+  Ort::Env& environment = Environment();
+  Ort::SessionOptions options;
+  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
+      .SetIntraOpNumThreads(1)
+      .AddConfigEntry("session.disable_prepacking", "1");
+  std::optional<Ort::Session> session;
+  std::vector<std::expected<Answers, std::string>> answers;
+  for (const Feeds& feeds : trials) {
+    try {
+      answers.emplace_back(
+          RunOnce(session ? *session : session.emplace(environment, model.data(), model.size(), options), feeds));
+    } catch (const Ort::Exception& error) {
+      answers.emplace_back(std::unexpect, error.what());
+    }
   }
+  return answers;
+}
+
+std::expected<std::vector<Answers>, std::string> Run(const std::string& model, const std::vector<Feeds>& trials) {
+  std::vector<Answers> all;
+  for (const auto& answers : RunEach(model, trials)) all.push_back(WHITTLE_TRY(answers));
+  return all;
 }
 
 std::string Difference(const Answers& wanted, const Answers& got, Tolerance tolerance) {

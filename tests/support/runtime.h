@@ -29,6 +29,9 @@ Feeds RandomFeeds(const onnx::ModelProto& model, const Sizes& sizes = {}, unsign
 using Answers = std::vector<Numbers>;
 std::expected<std::vector<Answers>, std::string> Run(const std::string& model, const std::vector<Feeds>& trials);
 
+// The same, where some of the trials may fail.
+std::vector<std::expected<Answers, std::string>> RunEach(const std::string& model, const std::vector<Feeds>& trials);
+
 enum class Tolerance : uint8_t { kRounding, kNone };
 
 // Describes the first difference, or gives nothing.

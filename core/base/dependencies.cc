@@ -1,4 +1,4 @@
-#include "core/onnx/dependencies.h"
+#include "core/base/dependencies.h"
 
 #include <cstdint>
 #include <utility>

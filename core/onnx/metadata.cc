@@ -1,0 +1,20 @@
+#include "core/onnx/metadata.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+
+namespace whittle {
+
+void SetMetadata(ModelHeader& header, const std::string& key, const std::string& value) {
+  onnx::ModelProto proto;
+  WHITTLE_CHECK(proto.ParseFromString(header.extras));
+  auto& entries = *proto.mutable_metadata_props();
+  const auto same = std::ranges::find(entries, key, &onnx::StringStringEntryProto::key);
+  onnx::StringStringEntryProto& entry = same == entries.end() ? *entries.Add() : *same;
+  entry.set_key(key);
+  entry.set_value(value);
+  header.extras = proto.SerializeAsString();
+}
+
+}  // namespace whittle

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "core/ir/model.h"
+
+namespace whittle {
+
+// Adds an entry to the model's metadata_props, or replaces the one with this key.
+void SetMetadata(ModelHeader& header, const std::string& key, const std::string& value);
+
+}  // namespace whittle

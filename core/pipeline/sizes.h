@@ -1,0 +1,18 @@
+// Carries out --dim and --input-shape.
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/options.h"
+#include "core/ir/model.h"
+
+namespace whittle {
+
+inline bool FixesSizes(const Options& options) { return !options.dims.empty() || !options.input_shapes.empty(); }
+
+// Narrows the inputs' types and declarations, before anything is inferred. A range is noted in the metadata.
+Result<> FixSizes(Model& model, const Options& options);
+
+// Brings the outputs' declarations in line with what has been inferred since.
+void RedeclareOutputs(Model& model, const Options& options);
+
+}  // namespace whittle

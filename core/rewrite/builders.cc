@@ -1,0 +1,84 @@
+#include "core/rewrite/builders.h"
+
+#include <algorithm>
+
+namespace whittle {
+namespace {
+
+// The opsets from which these lists are inputs.
+constexpr int64_t kSliceInputs = 10;
+constexpr int64_t kAxesInput = 13;
+constexpr int64_t kReduceAxesInput = 18;
+
+}  // namespace
+
+const Value& IntsConstant(Patch& patch, const Ints& values) {
+  return patch.Constant(Tensor::OfInts(DType::kInt64, {std::ssize(values)}, values));
+}
+
+const Node& FirstPlaceToRead(const Value& value, const Graph& graph) {
+  return value.producer() != nullptr && value.graph() == &graph ? *value.producer()->next() : *graph.nodes().begin();
+}
+
+const Value& EmitWithAxes(Patch& patch, Op op, const Value& x, const Ints& axes) {
+  if (patch.opset() < kAxesInput) return patch.Emit(op, {&x}, {{.name = "axes", .value = axes}});
+  return patch.Emit(op, {&x, &IntsConstant(patch, axes)});
+}
+
+const Node& EmitSplit(Patch& patch, const Value& x, int64_t axis, const Ints& sizes) {
+  Operation split{.op = Op::kSplit, .attributes = {{.name = "axis", .value = axis}}};
+  if (patch.opset() >= kAxesInput) return patch.Emit(std::move(split), {&x, &IntsConstant(patch, sizes)}, sizes.size());
+  split.attributes.push_back({.name = "split", .value = sizes});
+  return patch.Emit(std::move(split), {&x}, sizes.size());
+}
+
+Draft::Draft(Patch& patch, const Node& original)
+    : patch_(patch), original_(original), operation_(original.operation()), inputs_(original.inputs()) {}
+
+Draft& Draft::SetInput(size_t slot, const Value* value) {
+  inputs_.resize(std::max(inputs_.size(), slot + 1));
+  inputs_[slot] = value;
+  return *this;
+}
+
+Draft& Draft::SetInputs(std::vector<const Value*> values) {
+  inputs_ = std::move(values);
+  return *this;
+}
+
+Draft& Draft::Set(const std::string& name, Attribute::Content value) {
+  Unset(name).operation_.attributes.push_back({.name = name, .value = std::move(value)});
+  return *this;
+}
+
+Draft& Draft::Unset(const std::string& name) {
+  std::erase_if(operation_.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  return *this;
+}
+
+Draft& Draft::SetAxes(const Ints& axes) {
+  const Op op = original_.op();
+  if (patch_.opset() < (op == Op::kSlice ? kSliceInputs : op == Op::kReduceSum ? kAxesInput : kReduceAxesInput))
+    return Set("axes", axes);
+  if (op != Op::kSlice) return SetInts(1, axes);
+  // A Slice's lists must all have one type.
+  return SetInput(3, &patch_.Constant(Tensor::OfInts(inputs_[1]->dtype(), {std::ssize(axes)}, axes)));
+}
+
+Draft& Draft::SetCuts(const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps) {
+  if (patch_.opset() < kSliceInputs) return Set("starts", starts).Set("ends", ends).SetAxes(axes);
+  inputs_.resize(1);
+  SetInts(1, starts).SetInts(2, ends).SetAxes(axes);
+  return std::ranges::count(steps, 1) == std::ssize(steps) ? *this : SetInts(4, steps);
+}
+
+Draft& Draft::SetPads(const Ints& pads) {
+  return original_.input(1) == nullptr ? Set("pads", pads) : SetInts(1, pads).SetInput(3, nullptr);
+}
+
+const Node& Draft::EmitNode() {
+  while (!inputs_.empty() && inputs_.back() == nullptr) inputs_.pop_back();
+  return patch_.Emit(operation_, inputs_, original_.outputs().size());
+}
+
+}  // namespace whittle

@@ -1,0 +1,53 @@
+// Emits operators in the spelling of the model's opset, so that no rule needs to know it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/rewrite/patch.h"
+
+namespace whittle {
+
+// A vector of int64.
+const Value& IntsConstant(Patch& patch, const Ints& values);
+
+// The node of a graph before which a value that it can see is first available.
+const Node& FirstPlaceToRead(const Value& value, const Graph& graph);
+
+// Squeeze or Unsqueeze.
+const Value& EmitWithAxes(Patch& patch, Op op, const Value& x, const Ints& axes);
+const Node& EmitSplit(Patch& patch, const Value& x, int64_t axis, const Ints& sizes);
+
+inline bool ReshapeHasAllowZero(int64_t opset) { return opset >= 14; }
+inline bool ShapeHasStartAndEnd(int64_t opset) { return opset >= 15; }
+inline bool MinTakesIntegers(int64_t opset) { return opset >= 12; }
+inline bool ClipTakesInputs(int64_t opset) { return opset >= 11; }
+
+// A copy of a node, with its name and notes, to be changed and then emitted.
+class Draft {
+ public:
+  Draft(Patch& patch, const Node& original);
+
+  Draft& SetInput(size_t slot, const Value* value);
+  Draft& SetInputs(std::vector<const Value*> values);
+  Draft& SetInts(size_t slot, const Ints& values) { return SetInput(slot, &IntsConstant(patch_, values)); }
+  Draft& Set(const std::string& name, Attribute::Content value);
+  Draft& Unset(const std::string& name);
+  // Of a Slice or a Reduce node.
+  Draft& SetAxes(const Ints& axes);
+  // Of a Slice. An opset with no steps takes only 1.
+  Draft& SetCuts(const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps);
+  // Of a Pad, for all axes.
+  Draft& SetPads(const Ints& pads);
+
+  const Node& EmitNode();
+  const Value& Emit() { return *EmitNode().output(0); }
+
+ private:
+  Patch& patch_;
+  const Node& original_;
+  Operation operation_;
+  std::vector<const Value*> inputs_;
+};
+
+}  // namespace whittle

@@ -1,0 +1,33 @@
+// Small questions that many rules ask.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "core/ops/operands.h"
+
+namespace whittle::rules {
+
+// The node that makes `value`, if it is of this operator and nothing else reads the value.
+inline const Node* SoleProducerIf(const Value* value, Op op) {
+  return value != nullptr && value->has_one_use() && !value->is_pinned() ? ops::ProducerIf(value, op) : nullptr;
+}
+
+inline bool HaveSameShape(const Value& a, const Value& b) {
+  return a.shape() != nullptr && b.shape() != nullptr && ProvablyEqual(*a.shape(), *b.shape());
+}
+
+// The number that every element of a small constant is, exactly. Nothing for an empty one, or for NaN.
+inline std::optional<double> FillOf(const Value* value) {
+  if (value == nullptr || value->contents() == nullptr) return std::nullopt;
+  constexpr int64_t kExactInDouble = int64_t{1} << 53;
+  std::vector<double> numbers = value->contents()->AsReals().value_or(std::vector<double>());
+  for (const int64_t number : value->contents()->AsInts().value_or(Ints())) {
+    if (number <= -kExactInDouble || number >= kExactInDouble) return std::nullopt;
+    numbers.push_back(static_cast<double>(number));
+  }
+  if (numbers.empty() || std::ranges::count(numbers, numbers.front()) != std::ssize(numbers)) return std::nullopt;
+  return numbers.front();
+}
+
+}  // namespace whittle::rules

@@ -1,0 +1,64 @@
+// --dim and --input-shape.
+
+#include <gmock/gmock.h>
+
+#include "tests/support/models.h"
+#include "tests/support/runtime.h"
+
+namespace whittle::test {
+namespace {
+
+using testing::HasSubstr;
+
+// Adds one of four position embeddings to each step of a sequence.
+onnx::ModelProto Positions() {
+  return ParseModel(R"(g (float[batch,seq] x, float[batch] bias) => (float[batch,seq] y, bool[1] fits)
+      <float[4] table = {1, 2, 3, 4}, int64[1] zero = {0}, int64[1] five = {5}> {
+        n = Shape <start = 1> (x) p = Slice(table, zero, n) [embed] y = Add(x, p) fits = Less(n, five) })");
+}
+
+std::string Declared(const Optimized& result) {
+  const ImportedModel imported = Import(result.model()).value();
+  const Graph& graph = imported.model->graph();
+  return graph.inputs()[0]->type().ToString() + graph.inputs()[1]->type().ToString() +
+         graph.ports()[0].declaration.type.ToString();
+}
+
+std::string Refusal(const Options& options) {
+  const auto result = TryOptimize({{"model.onnx", Positions().SerializeAsString()}}, options);
+  return !result && result.error().reason == Reason::kOptionInvalid ? result.error().message : "no refusal";
+}
+
+TEST(Sizes, AFixedDimensionReachesTheOutputsAndOthersKeepTheirNames) {
+  const Optimized result = Optimize(Positions(), {.dims = {{"seq", 3, 3}}});
+  EXPECT_EQ(Declared(result), "float[batch,3]float[batch]float[batch,3]");
+  EXPECT_EQ(result.summary.output.size.nodes, 1);
+  EXPECT_EQ(Difference(Positions().SerializeAsString(), result.bytes(), {RandomFeeds(result.model())}), "");
+}
+
+TEST(Sizes, AnInputShapeFixesItsNamesEverywhere) {
+  EXPECT_EQ(Declared(Optimize(Positions(), {.input_shapes = {{"x", {2, 4}}}})), "float[2,4]float[2]float[2,4]");
+}
+
+TEST(Sizes, ARangeDecidesConditionsAndIsRecorded) {
+  const Options options{.dims = {{"seq", 1, 4}}};
+  const Optimized result = Optimize(Optimize(Positions(), options).model(), options);
+  EXPECT_EQ(Optimize(Positions()).Count("Less"), 1);
+  EXPECT_EQ(result.Count("Less"), 0);
+  EXPECT_EQ(Declared(result), "float[batch,seq]float[batch]float[batch,seq]");
+  ASSERT_EQ(result.model().metadata_props_size(), 1);
+  EXPECT_EQ(result.model().metadata_props(0).key() + "=" + result.model().metadata_props(0).value(),
+            "whittle.assumed_range.seq=1..4");
+}
+
+TEST(Sizes, MistakesAreNamed) {
+  EXPECT_THAT(Refusal({.dims = {{"length", 1, 1}}}), HasSubstr("it has batch, seq"));
+  EXPECT_THAT(Refusal({.dims = {{"seq", 3, 2}}}), HasSubstr("the lower first"));
+  EXPECT_THAT(Refusal({.dims = {{"seq", 9, 9}}}), HasSubstr("Add 'embed'"));
+  EXPECT_THAT(Refusal({.input_shapes = {{"y", {1}}}}), HasSubstr("it has bias, x"));
+  EXPECT_THAT(Refusal({.input_shapes = {{"x", {1}}}}), HasSubstr("float[batch,seq]"));
+  EXPECT_THAT(Refusal({.input_shapes = {{"x", {1, 2}}, {"bias", {2}}}}), HasSubstr("two sizes"));
+}
+
+}  // namespace
+}  // namespace whittle::test
