@@ -35,8 +35,10 @@ Group FirstGroup(std::span<const Dim> before, std::span<const Dim> after) {
   for (size_t i = 1; i < before.size(); ++i) {
     const Dim product = Product(before.first(i));
     for (size_t j = 1; j < after.size(); ++j) {
+      if (!ProvablyEqual(product, Product(after.first(j)))) continue;
       // Equal products of zero say nothing of the rest.
-      if (!product.Is(0) && ProvablyEqual(product, Product(after.first(j)))) return {.before = i, .after = j};
+      if (ProvablyAtLeast(product, 1) || ProvablyEqual(Product(before.subspan(i)), Product(after.subspan(j))))
+        return {.before = i, .after = j};
     }
   }
   return {.before = before.size(), .after = after.size()};

@@ -132,6 +132,11 @@ bool Frame::FindAxes() {
 
 bool Frame::AddPorts() {
   const Axes kind = KindOf(*node_);
+  // A scale or bias that reaches beyond the normalized axes would have to change too.
+  const auto stays_inside = [&](const Value* operand) {
+    return operand == nullptr || (operand->shape() != nullptr && operand->shape()->size() <= worked_.size());
+  };
+  if (kind == Axes::kTrailing && !(stays_inside(node_->input(1)) && stays_inside(node_->input(2)))) return false;
   const bool broadcasts = kind == Axes::kBroadcast || kind == Axes::kMatMul;
   const bool takes_all =
       kind == Axes::kBroadcast || kind == Axes::kConcat || (kind == Axes::kMatMul && worked_.size() == 2);

@@ -4,7 +4,7 @@
 
 #include "core/ops/elements.h"
 #include "core/ops/operands.h"
-#include "core/ops/reshaping.h"
+#include "core/ops/reshape_targets.h"
 #include "core/rewrite/builders.h"
 
 namespace whittle::axes {

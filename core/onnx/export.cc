@@ -144,7 +144,7 @@ class Encoder {
     const Declaration& declaration = value.declaration();
     // Where we inferred nothing, a runtime may need the declaration, so it never gives way.
     if (value.facts().is_declared || !value.type().is_complete()) {
-      if (!declaration.serialized.empty()) {
+      if (!declaration.serialized.empty() || declaration.type.is_complete()) {
         graph.AppendField(GraphProto::kValueInfoFieldNumber, DeclaredInfo(names_.Of(value), declaration));
       }
       return;

@@ -6,6 +6,13 @@
 
 namespace whittle {
 
+std::optional<std::string> GetMetadata(const ModelHeader& header, const std::string& key) {
+  onnx::ModelProto proto;
+  WHITTLE_CHECK(proto.ParseFromString(header.extras));
+  const auto found = std::ranges::find(proto.metadata_props(), key, &onnx::StringStringEntryProto::key);
+  return found == proto.metadata_props().end() ? std::nullopt : std::optional(found->value());
+}
+
 void SetMetadata(ModelHeader& header, const std::string& key, const std::string& value) {
   onnx::ModelProto proto;
   WHITTLE_CHECK(proto.ParseFromString(header.extras));

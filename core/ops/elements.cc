@@ -74,6 +74,17 @@ Dim Apply(kernels::MapCode op, const Dim& a, const Dim& b, const Dim& c) {
   }
 }
 
+// Sizes are far from the ends of int64, but a huge constant can take arithmetic on them past one.
+Dim UnlessItMayWrap(const Dim& result) {
+  const auto is_huge = [](int64_t number, int bits) {
+    return number <= -(int64_t{1} << bits) || number >= int64_t{1} << bits;
+  };
+  const bool may_wrap = std::ranges::any_of(result.terms(), [&](const Term& term) {
+    return is_huge(term.coefficient, 31) || is_huge(result.constant(), 61);
+  });
+  return may_wrap ? Dim() : result;
+}
+
 Dim Converted(const Dim& value, kernels::ScalarCode type) {
   if (type == kernels::kBool) return Truth(ProvablyDifferent(value, 0), value.Is(0));
   const Interval range = value.bounds();
@@ -120,7 +131,7 @@ class SymbolicRun {
   Dim At(const kernels::Map& map, const kernels::Step& step, int64_t i) const {
     std::array<Dim, 3> operands;
     for (size_t slot = 0; slot < map.operands.size(); ++slot) operands.at(slot) = At(map.operands[slot], i);
-    return step.type == kernels::kI64 ? Apply(map.op, operands[0], operands[1], operands[2]) : Dim();
+    return step.type == kernels::kI64 ? UnlessItMayWrap(Apply(map.op, operands[0], operands[1], operands[2])) : Dim();
   }
 
   Dim At(const kernels::Join& join, const kernels::Step& step, int64_t i) const {

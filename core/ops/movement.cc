@@ -43,42 +43,49 @@ Arrays EvaluateTranspose(const Node& node, Lowering& l) {
   return {l.Transpose(l.Input(node, 0), PermutationOf(node).value_or(Ints()))};
 }
 
+bool HasElements(const Value* part) {
+  return std::ranges::all_of(*part->shape(), [](const Dim& size) { return ProvablyAtLeast(size, 1); });
+}
+
+// ONNX Runtime does not check the other sizes of a part that is empty, so only a part with elements is a witness.
+std::expected<Dim, std::string> SharedSize(std::span<const Value* const> parts, size_t axis) {
+  Dim witnessed;
+  std::optional<Dim> agreed;
+  for (const Value* part : parts) {
+    const Dim& size = (*part->shape())[axis];
+    const auto unified = HasElements(part) ? Unify(witnessed, size) : witnessed;
+    if (!unified) return std::unexpected("its inputs differ in size on another axis");
+    witnessed = *unified;
+    agreed = !agreed || ProvablyEqual(*agreed, size) ? size : Dim();
+  }
+  return witnessed.is_unknown() ? agreed.value_or(Dim()) : witnessed;
+}
+
 Inferred InferConcat(const Node& node) {
-  const std::vector<const Value*> inputs = node.inputs();
+  const std::vector<const Value*> parts = node.inputs();
   if (node.FindAttribute("axis") == nullptr) return std::unexpected("it has no axis");
-  if (std::ranges::contains(inputs, nullptr, &Value::shape)) return Gives(node, std::nullopt);
-  // ONNX Runtime does not check the other sizes of a part that is empty.
-  const auto is_empty = [](const Value* part) { return std::ranges::contains(*part->shape(), Dim(0)); };
-  const auto first_full = std::ranges::find_if_not(inputs, is_empty);
-  Shape shape = *(first_full == inputs.end() ? inputs.front() : *first_full)->shape();
+  if (std::ranges::contains(parts, nullptr, &Value::shape)) return Gives(node, std::nullopt);
+  Shape shape(parts.front()->shape()->size(), 0);
   const size_t axis = WHITTLE_TRY(AxisOf(node, shape.size()));
-  shape[axis] = 0;
-  for (const Value* input : inputs) {
-    const Shape& part = *input->shape();
-    if (part.size() != shape.size()) return std::unexpected("its inputs differ in rank");
-    for (size_t i = 0; i < shape.size(); ++i) {
-      const auto dim = i == axis ? shape[i] + part[i] : Unify(shape[i], part[i]);
-      if (!dim && !is_empty(input)) return std::unexpected("its inputs differ in size on another axis");
-      if (!dim && !part[axis].Is(0)) return Gives(node, Shape(shape.size()));
-      if (i == axis || !is_empty(input)) shape[i] = dim.value_or(Dim());
-    }
+  for (const Value* part : parts) {
+    if (part->shape()->size() != shape.size()) return std::unexpected("its inputs differ in rank");
+    shape[axis] = shape[axis] + (*part->shape())[axis];
+  }
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (i != axis) shape[i] = WHITTLE_TRY(SharedSize(parts, i));
   }
   return Gives(node, std::move(shape));
 }
 
 Equalities ConcatEqualities(const Node& node) {
+  std::vector<const Value*> parts = node.inputs();
+  if (std::ranges::contains(parts, nullptr, &Value::shape)) return {};
+  std::erase_if(parts, std::not_fn(HasElements));
   Equalities equalities;
-  const std::vector<const Value*> inputs = node.inputs();
-  if (std::ranges::contains(inputs, nullptr, &Value::shape)) return equalities;
-  const Shape& first = *inputs.front()->shape();
-  const size_t axis = AxisOf(node, first.size()).value();
-  std::vector<const Shape*> parts;
-  for (const Value* input : inputs) {
-    if (!std::ranges::contains(*input->shape(), Dim(0))) parts.push_back(input->shape());
-  }
-  for (const Shape* part : parts) {
+  for (const Value* part : parts) {
+    const Shape& first = *parts.front()->shape();
     for (size_t i = 0; i < first.size(); ++i) {
-      if (i != axis) equalities.emplace_back((*parts.front())[i], (*part)[i]);
+      if (i != AxisOf(node, first.size())) equalities.emplace_back(first[i], (*part->shape())[i]);
     }
   }
   return equalities;
@@ -183,6 +190,10 @@ Inferred InferGather(const Node& node) {
   if (node.input(0)->shape() == nullptr || indices == nullptr) return Gives(node, std::nullopt);
   Shape shape = *node.input(0)->shape();
   const size_t axis = WHITTLE_TRY(AxisOf(node, shape.size()));
+  for (const int64_t index : KnownInts(node.input(1)).value_or(Ints())) {
+    if (ProvablyAtLeast(index < 0 ? -(index + 1) : index, shape[axis]))
+      return std::unexpected("an index is out of range");
+  }
   shape.insert_range(shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis)), *indices);
   return Gives(node, std::move(shape));
 }

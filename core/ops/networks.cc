@@ -32,26 +32,33 @@ std::optional<std::vector<Window>> WindowsOf(const Node& node, size_t count) {
   const Ints dilations = node.attribute_or("dilations", Ints(count, 1));
   const auto mode = node.attribute_or<std::string>("auto_pad", "NOTSET");
   const Ints pads = node.attribute_or("pads", Ints(2 * count, 0));
+  const bool is_explicit = mode.empty() || mode == "NOTSET";
+  if (!is_explicit && node.FindAttribute("pads") != nullptr) return std::nullopt;
   if (kernel.size() != count || strides.size() != count || dilations.size() != count || pads.size() != 2 * count)
     return std::nullopt;
   std::vector<Window> windows;
   for (size_t i = 0; i < count; ++i) {
     windows.push_back({.reach = (kernel[i] - 1) * dilations[i] + 1,
                        .stride = strides[i],
-                       .padding = mode == "NOTSET" ? Dim(pads[i]) + pads[i + count] : 0,
+                       .padding = Dim(pads[i]) + pads[i + count],
                        .pads_itself = mode.starts_with("SAME"),
                        .is_dilated = dilations[i] != 1});
   }
   return windows;
 }
 
-// Runtimes differ on the last window under ceil_mode, on automatic padding of a dilated window, and on one
-// that does not fit at all.
-Dim SizeAfter(const Node& node, const Dim& size, const Window& window) {
-  if (node.attribute_or<int64_t>("ceil_mode", 0) != 0 && window.stride != 1) return {};
+// Runtimes differ on the last window under ceil_mode, and on automatic padding of a dilated window.
+std::expected<Dim, std::string> SizeAfter(const Node& node, const Dim& size, const Window& window) {
+  if (node.attribute_or<int64_t>("ceil_mode", 0) != 0 && window.stride != 1) return Dim();
   if (window.pads_itself) return window.is_dilated ? Dim() : FloorDiv(size + window.stride - 1, window.stride);
   const Dim slack = size + window.padding - window.reach;
-  return ProvablyAtLeast(-1, slack) ? Dim() : Max(FloorDiv(slack, window.stride) + 1, 0);
+  const bool is_conv = node.op() == Op::kConv;
+  if (is_conv && ProvablyAtLeast(0, slack + window.stride))
+    return std::unexpected("its kernel is larger than its input");
+  if (window.stride == 1) return Max(slack + 1, 0);
+  // Where a strided window does not quite fit, ONNX Runtime takes it once. Short of that a Conv fails, and a
+  // pool may give nothing.
+  return is_conv || ProvablyAtLeast(slack, 0) ? FloorDiv(Max(slack, 0), window.stride) + 1 : Dim();
 }
 
 Dim SizeBefore(const Node& node, const Dim& size, const Window& window, size_t axis) {
@@ -77,7 +84,7 @@ Inferred InferWindowed(const Node& node) {
   }
   for (size_t i = 0; i < windows->size(); ++i) {
     Dim& size = shape[i + 2];
-    size = is_transposed ? SizeBefore(node, size, (*windows)[i], i) : SizeAfter(node, size, (*windows)[i]);
+    size = is_transposed ? SizeBefore(node, size, (*windows)[i], i) : WHITTLE_TRY(SizeAfter(node, size, (*windows)[i]));
   }
   for (Type& type : types) type = type.WithShape(shape);
   return types;

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/ops/elements.h"
 #include "core/ops/operands.h"
-#include "core/ops/reshaping.h"
+#include "core/ops/reshape_targets.h"
 #include "core/ops/shapes.h"
 
 namespace whittle::ops {

@@ -48,13 +48,13 @@ std::span<const Pass> AllPasses() {
       RulePass("clean", "Removes nodes that do nothing", {rules::NoOps(), rules::Containers(), rules::ControlFlow()}),
       SharePass(),
       RulePass("chains", "Merges neighbours that one node can stand for",
-               {rules::Layout(), rules::Pieces(), rules::Casts(), rules::Arithmetic(), rules::Reductions(),
+               {rules::LayoutChains(), rules::Pieces(), rules::Casts(), rules::Arithmetic(), rules::Reductions(),
                 rules::Broadcasts()}),
       // After the chains, which may need a computed target that this would drop.
       RulePass("targets", "Makes the targets of Reshape and Expand constant", {rules::Targets()}),
-      RebuildShapesPass(),
+      SizesPass(),
       // After the shape code has let go of the values in a region.
-      PropagatePass(),
+      LayoutPass(),
       // Last, so that a weight is computed and rounded once, however many rewrites have touched it.
       MaterializePass(),
   };

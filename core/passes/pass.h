@@ -35,8 +35,8 @@ inline const Rule* RuleNamed(std::span<const Rule* const> rules, std::string_vie
 
 Pass PrunePass();
 Pass SharePass();
-Pass RebuildShapesPass();
-Pass PropagatePass();
+Pass SizesPass();
+Pass LayoutPass();
 Pass MaterializePass();
 
 }  // namespace whittle

@@ -10,8 +10,8 @@
 #include "core/onnx/export.h"
 #include "core/ops/op_def.h"
 #include "core/passes/catalogue.h"
+#include "core/pipeline/fixed_sizes.h"
 #include "core/pipeline/optimize.h"
-#include "core/pipeline/sizes.h"
 
 namespace whittle {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/ir/verify.h"
 #include "core/onnx/onnx_schemas.h"
 #include "core/passes/catalogue.h"
-#include "core/pipeline/sizes.h"
+#include "core/pipeline/fixed_sizes.h"
 
 namespace whittle {
 namespace {

@@ -10,7 +10,7 @@
 namespace whittle::rules {
 namespace {
 
-// A constant with no more axes than `x`, all of size 1, cannot broadcast it, even if its shape is unknown.
+// A scalar cannot broadcast `x`, even if the shape of that is unknown.
 bool CannotBroadcast(const Value& constant, const Value& x, const Value& result) {
   return HaveSameShape(x, result) || constant.type().static_shape() == Ints();
 }
@@ -77,14 +77,37 @@ std::optional<Scaling> ScalingOf(const Node* node) {
   return std::nullopt;
 }
 
+constexpr std::string_view kExtreme = "a constant is extreme";
+
+// Nothing for extreme factors, with which a model may flush, saturate or avoid an overflow on purpose.
+std::optional<float> JointFactor(const Scaling& a, const Scaling& b) {
+  constexpr int kMostExponent = 40;
+  const bool is_moderate =
+      std::abs(std::logb(a.factor)) <= kMostExponent && std::abs(std::logb(b.factor)) <= kMostExponent;
+  return is_moderate ? std::optional(static_cast<float>(a.factor * b.factor)) : std::nullopt;
+}
+
+const Value& Scale(Patch& patch, const Value& x, float factor) {
+  return patch.Emit(Op::kMul, {&x, &patch.Constant(Tensor::OfFloats({}, {&factor, 1}))});
+}
+
 // (x * a) / b => x * (a / b)
 Outcome MergeScales(const Node& root, Patch& patch) {
   const auto outer = ScalingOf(&root);
-  const auto inner = outer && outer->x->has_one_use() ? ScalingOf(outer->x->producer()) : std::nullopt;
+  const auto inner = outer ? ScalingOf(SoleProducer(outer->x)) : std::nullopt;
   if (!outer || !inner || root.output(0)->is_constant()) return NoMatch();
-  const auto factor = static_cast<float>(outer->factor * inner->factor);
-  if (!std::isnormal(factor)) return Decline("the product of the constants is out of range");
-  return patch.Replace(patch.Emit(Op::kMul, {inner->x, &patch.Constant(Tensor::OfFloats({}, {&factor, 1}))}));
+  const auto factor = JointFactor(*inner, *outer);
+  return factor ? patch.Replace(Scale(patch, *inner->x, *factor)) : Decline(kExtreme);
+}
+
+// MatMul(q * a, k * b) => MatMul(q, k) * (a * b), which is also the form that attention fusers look for
+Outcome MergeProductScales(const Node& root, Patch& patch) {
+  const auto left = ScalingOf(SoleProducer(root.input(0)));
+  const auto right = ScalingOf(SoleProducer(root.input(1)));
+  if (!left || !right || left->x->is_constant() || right->x->is_constant()) return NoMatch();
+  const auto factor = JointFactor(*left, *right);
+  if (!factor) return Decline(kExtreme);
+  return patch.Replace(Scale(patch, Draft(patch, root).SetInputs({left->x, right->x}).Emit(), *factor));
 }
 
 // y * Reciprocal(x) => y / x
@@ -129,7 +152,7 @@ std::optional<Clamp> ClampOf(const Node* node) {
 // Clip(Relu(x)) => Clip(x), and the like
 Outcome MergeClamps(const Node& root, Patch& patch) {
   const auto outer = ClampOf(&root);
-  const auto inner = outer && outer->x->has_one_use() ? ClampOf(outer->x->producer()) : std::nullopt;
+  const auto inner = outer ? ClampOf(SoleProducer(outer->x)) : std::nullopt;
   if (!outer || !inner || !ClipTakesInputs(root.opset()) || root.output(0)->is_constant()) return NoMatch();
   // Clamping the inner bounds, and not intersecting, is right where the ranges do not meet too.
   const auto bound = [&](double value) {
@@ -184,6 +207,11 @@ std::vector<Rule> Arithmetic() {
        .roots = {kMul, kDiv},
        .numerics = kRounds,
        .apply = MergeScales},
+      {.name = "merge-product-scales",
+       .description = "Scalar factors on both sides of a MatMul become one after it",
+       .roots = {kMatMul},
+       .numerics = kRounds,
+       .apply = MergeProductScales},
       {.name = "divide-for-reciprocal",
        .description = "A product with a Reciprocal becomes a Div",
        .roots = {kMul},

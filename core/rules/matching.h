@@ -8,9 +8,15 @@
 
 namespace whittle::rules {
 
-// The node that makes `value`, if it is of this operator and nothing else reads the value.
+// The node that makes `value`, if nothing but one node of its own graph reads it. Merging it into a reader in a
+// Loop's body would repeat its work.
+inline const Node* SoleProducer(const Value* value) {
+  if (value == nullptr || !value->has_one_use() || value->is_pinned()) return nullptr;
+  return (*value->uses().begin()).user().graph() == value->graph() ? value->producer() : nullptr;
+}
+
 inline const Node* SoleProducerIf(const Value* value, Op op) {
-  return value != nullptr && value->has_one_use() && !value->is_pinned() ? ops::ProducerIf(value, op) : nullptr;
+  return SoleProducer(value) == nullptr ? nullptr : ops::ProducerIf(value, op);
 }
 
 inline bool HaveSameShape(const Value& a, const Value& b) {

@@ -48,7 +48,7 @@ Outcome FlattenConcat(const Node& root, Patch& patch) {
   std::vector<const Value*> parts;
   for (const Value* part : root.inputs()) {
     const Node* inner = SoleProducerIf(part, Op::kConcat);
-    if (inner != nullptr && inner->graph() == root.graph() && AxisOf(*inner) == axis && !part->is_constant()) {
+    if (inner != nullptr && AxisOf(*inner) == axis && !part->is_constant()) {
       parts.append_range(inner->inputs());
     } else if (part->shape() == nullptr || *axis >= part->shape()->size() || !(*part->shape())[*axis].Is(0)) {
       parts.push_back(part);

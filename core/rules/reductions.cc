@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "core/ops/op_def.h"
 #include "core/rewrite/builders.h"
 #include "core/rules/matching.h"
@@ -32,15 +34,17 @@ Outcome RemoveUnitReduction(const Node& root, Patch& patch) {
 
 // Unsqueeze(Reduce(x)) => Reduce(x, keepdims), and Squeeze(Reduce(x, keepdims)) => Reduce(x)
 Outcome ToggleKeepDims(const Node& root, Patch& patch) {
-  const Node* reduce = root.input(0)->has_one_use() ? root.input(0)->producer() : nullptr;
+  const Node* reduce = SoleProducer(root.input(0));
   if (reduce == nullptr || ops::DefOf(reduce->op()).axes != ops::Axes::kReduce || root.output(0)->shape() == nullptr)
     return NoMatch();
   const auto axes = AxesOf(*reduce);
   if (!axes || axes->empty()) return NoMatch();
   const bool keeps = !ops::KeepsAxes(*reduce);
-  Shape other = *reduce->input(0)->shape();
-  for (const int64_t axis : *axes) other[axis] = keeps ? Dim(1) : Dim();
-  std::erase(other, Dim());
+  Shape other;
+  for (const auto& [axis, size] : std::views::enumerate(*reduce->input(0)->shape())) {
+    const bool is_reduced = std::ranges::contains(*axes, axis);
+    if (keeps || !is_reduced) other.push_back(is_reduced ? 1 : size);
+  }
   if (!ProvablyEqual(other, *root.output(0)->shape())) return NoMatch();
   return patch.Replace(Draft(patch, *reduce).Set("keepdims", int64_t{keeps ? 1 : 0}).Emit());
 }

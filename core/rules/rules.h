@@ -13,7 +13,7 @@ std::vector<Rule> Casts();
 std::vector<Rule> Constants();
 std::vector<Rule> Containers();
 std::vector<Rule> ControlFlow();
-std::vector<Rule> Layout();
+std::vector<Rule> LayoutChains();
 std::vector<Rule> NoOps();
 std::vector<Rule> Pieces();
 std::vector<Rule> Reductions();

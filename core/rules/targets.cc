@@ -1,4 +1,4 @@
-#include "core/ops/reshaping.h"
+#include "core/ops/reshape_targets.h"
 #include "core/rewrite/builders.h"
 #include "core/rules/rules.h"
 

@@ -316,8 +316,8 @@ class GraphWriter {
     const int64_t channels = x.rank() == 3 ? x.shape[1].number().value_or(0) : 0;
     if (channels == 0) return Transpose(x);
     const int64_t reach = Between(1, 3);
-    const std::string walk =
-        fmt::format("kernel_shape = [{0}], strides = [{1}], pads = [{2}, {2}]", reach, Between(1, 2), reach - 1);
+    const std::string walk = fmt::format("kernel_shape = [{0}], strides = [{1}], pads = [{2}, {2}]", reach,
+                                         Between(1, 2), Between(0, reach - 1));
     const auto* op = OneOf({"Conv", "ConvTranspose", "MaxPool"});
     return {Node(op, op[0] == 'C' ? Names{x.name, Floats({channels, channels, reach})} : Names{x.name}, walk),
             {x.shape[0], channels, symbols_.Fresh()}};

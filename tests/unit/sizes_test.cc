@@ -51,6 +51,18 @@ TEST(Sizes, ARangeDecidesConditionsAndIsRecorded) {
             "whittle.assumed_range.seq=1..4");
 }
 
+TEST(Sizes, ARecordedRangeCannotBeWidened) {
+  const Files narrow = Optimize(Positions(), {.dims = {{"seq", 1, 3}}}).files;
+  EXPECT_THAT(TryOptimize(narrow, {.dims = {{"seq", 4, 4}}}).error().message, HasSubstr("optimized for 'seq' in 1..3"));
+  EXPECT_TRUE(TryOptimize(narrow, {.dims = {{"seq", 2, 3}}}));
+}
+
+TEST(Sizes, OverridingANumberLeavesNoStaleOne) {
+  const onnx::ModelProto model =
+      ParseModel(R"(g (float[1,3] x, bool c) => (float[1,3] y) { y = Einsum <equation = "ij->ij"> (x) })");
+  EXPECT_EQ(Declared(Optimize(model, {.input_shapes = {{"x", {5, 3}}}})), "float[5,3]bool[]float[?,?]");
+}
+
 TEST(Sizes, MistakesAreNamed) {
   EXPECT_THAT(Refusal({.dims = {{"length", 1, 1}}}), HasSubstr("it has batch, seq"));
   EXPECT_THAT(Refusal({.dims = {{"seq", 3, 2}}}), HasSubstr("the lower first"));

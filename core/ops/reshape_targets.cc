@@ -1,4 +1,4 @@
-#include "core/ops/reshaping.h"
+#include "core/ops/reshape_targets.h"
 
 #include <algorithm>
 

@@ -82,7 +82,7 @@ Result<> RebuildShapes(Workspace& workspace, std::span<const Rule* const> rules,
 
 }  // namespace
 
-Pass RebuildShapesPass() {
+Pass SizesPass() {
   return {.name = "sizes",
           .description = "Computes each dynamic size once, from the earliest tensor that has it",
           .rules = {{.name = "rebuild-shape-code",

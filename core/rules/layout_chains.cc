@@ -68,7 +68,7 @@ Outcome GatherBeforeTranspose(const Node& root, Patch& patch) {
 
 }  // namespace
 
-std::vector<Rule> Layout() {
+std::vector<Rule> LayoutChains() {
   return {
       {.name = "merge-layout-chain",
        .description = "Transposes, reshapes and unit axes in a row become the fewest nodes, or none",

@@ -1,8 +1,9 @@
-#include "core/pipeline/sizes.h"
+#include "core/pipeline/fixed_sizes.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 
@@ -20,17 +21,43 @@ std::unexpected<Error> Unknown(std::string_view kind, const std::string& name, c
                                                   known.empty() ? "it has none" : "it has " + listed));
 }
 
+std::string ToString(Interval range) {
+  return range.low == range.high ? fmt::to_string(range.low) : fmt::format("{}..{}", range.low, range.high);
+}
+
 Result<> Narrow(Ranges& ranges, const std::string& name, Interval range) {
   if (range.low < 0 || range.low > range.high || range.high > SymbolTable::kAnySize.high) {
     return Fail(Reason::kOptionInvalid,
-                fmt::format("{} cannot be {}..{}; give sizes from 0 up to 2^31, the lower first", Quoted(name),
-                            range.low, range.high));
+                fmt::format("{} cannot be {}; give sizes below 2^31, the lower first", Quoted(name), ToString(range)));
   }
   Interval& known = ranges.emplace(name, range).first->second;
+  if (range.low > known.high || range.high < known.low) {
+    return Fail(Reason::kOptionInvalid,
+                fmt::format("the dimension {} is given two sizes, {} and {}; make --dim and every --input-shape agree",
+                            Quoted(name), ToString(known), ToString(range)));
+  }
   known = {.low = std::max(known.low, range.low), .high = std::min(known.high, range.high)};
-  if (known.low <= known.high) return {};
-  return Fail(Reason::kOptionInvalid,
-              "the dimension " + Quoted(name) + " is given two sizes; inputs that share a name share its size");
+  return {};
+}
+
+// A model that was optimized for a range is wrong outside it.
+Result<> RecordRange(ModelHeader& header, const std::string& name, Interval range) {
+  const std::string key = "whittle.assumed_range." + name;
+  const std::optional<std::string> recorded = GetMetadata(header, key);
+  Interval earlier;
+  if (recorded) {
+    const char* end = recorded->data() + recorded->size();
+    const char* dots = std::from_chars(recorded->data(), end, earlier.low).ptr;
+    earlier.high = earlier.low;
+    std::from_chars(std::find_if(dots, end, [](char c) { return c != '.'; }), end, earlier.high);
+  }
+  if (range.low < earlier.low || range.high > earlier.high) {
+    return Fail(Reason::kOptionInvalid,
+                fmt::format("the model was optimized for {} in {}, and cannot take {}; start from the original",
+                            Quoted(name), Printable(recorded.value_or("")), ToString(range)));
+  }
+  if (range.low < range.high) SetMetadata(header, key, ToString(range));
+  return {};
 }
 
 Result<const Value*> FindInput(const Graph& graph, const InputShape& wanted) {
@@ -43,7 +70,7 @@ Result<const Value*> FindInput(const Graph& graph, const InputShape& wanted) {
       return input;
     return Fail(Reason::kOptionInvalid,
                 fmt::format("the input {} is {}, and cannot be {}; give one size for each axis", Quoted(wanted.name),
-                            Printable(input->type().ToString()), ToString(ShapeOf(wanted.sizes))));
+                            Printable(input->type().ToString()), whittle::ToString(ShapeOf(wanted.sizes))));
   }
   return Unknown("input", wanted.name, names);
 }
@@ -57,7 +84,7 @@ Result<Ranges> RangesOf(const Graph& graph, const Options& options) {
   names.erase("");
   Ranges ranges;
   for (const DimRange& dim : options.dims) {
-    if (!names.contains(dim.name)) return Unknown("dimension", dim.name, names);
+    if (!names.contains(dim.name)) return Unknown("input dimension", dim.name, names);
     WHITTLE_TRY(Narrow(ranges, dim.name, {.low = dim.min, .high = dim.max}));
   }
   for (const InputShape& wanted : options.input_shapes) {
@@ -75,6 +102,30 @@ Declaration Redeclared(const Declaration& declaration, Shape shape) {
   return {.type = declaration.type.WithShape(std::move(shape)), .notes = declaration.notes};
 }
 
+std::optional<Declaration> WithoutNumbers(const Declaration& declaration) {
+  if (declaration.type.shape() == nullptr) return std::nullopt;
+  Shape shape = *declaration.type.shape();
+  std::ranges::replace_if(shape, [](const Dim& dim) { return dim.number().has_value(); }, Dim());
+  return Redeclared(declaration, std::move(shape));
+}
+
+// Once a declared size of an input has been overridden, no other declared number can be believed.
+void ForgetDeclaredNumbers(Model& model) {
+  for (const Graph* graph : GraphsUnder(model.graph(), Sealed::kSkip)) {
+    std::vector<const Value*> values(std::from_range,
+                                     graph->owner() == nullptr ? std::span<const Value* const>() : graph->inputs());
+    for (const Node& node : graph->nodes()) values.append_range(node.outputs());
+    for (const Value* value : values) {
+      if (auto loose = value == nullptr ? std::nullopt : WithoutNumbers(value->declaration()))
+        model.Declare(*value, std::move(*loose));
+    }
+    for (size_t slot = 0; slot < graph->ports().size(); ++slot) {
+      if (auto loose = WithoutNumbers(graph->ports()[slot].declaration))
+        model.DeclareOutput(*graph, slot, std::move(*loose));
+    }
+  }
+}
+
 }  // namespace
 
 Result<> FixSizes(Model& model, const Options& options) {
@@ -82,8 +133,7 @@ Result<> FixSizes(Model& model, const Options& options) {
   std::map<std::string, Dim> narrowed;
   for (const auto& [name, range] : ranges) {
     narrowed[name] = model.symbols().Fresh(name, range);
-    if (range.low < range.high)
-      SetMetadata(model.header(), "whittle.assumed_range." + name, fmt::format("{}..{}", range.low, range.high));
+    WHITTLE_TRY(RecordRange(model.header(), name, range));
   }
   for (const Value* input : model.graph().inputs()) {
     const auto given = std::ranges::find(options.input_shapes, input->name(), &InputShape::name);
@@ -93,6 +143,7 @@ Result<> FixSizes(Model& model, const Options& options) {
       if (narrowed.contains(dim.declared_name())) dim = narrowed[dim.declared_name()];
     }
     if (input->shape() != nullptr && shape == *input->shape()) continue;
+    if (!AreCompatible(input->type(), input->type().WithShape(shape))) ForgetDeclaredNumbers(model);
     model.SetFacts(*input, {.type = input->type().WithShape(shape)});
     model.Declare(*input, Redeclared(input->declaration(), shape));
   }

@@ -74,7 +74,7 @@ Result<> Propagate(Workspace& workspace, std::span<const Rule* const> rules, Tal
 
 }  // namespace
 
-Pass PropagatePass() {
+Pass LayoutPass() {
   return {.name = "layout",
           .description = "Moves changes of layout through other operators, until they cancel",
           // A sum along an axis that has moved adds in another order.
