@@ -31,6 +31,20 @@ std::string DeclaredInfo(const std::string& name, const Declaration& declaration
   return ValueInfo(name, Type(), declaration.serialized);
 }
 
+// A dynamic size is named only where the model named it so. ONNX Runtime plans buffers and picks fused kernels by
+// equal names, and with every name that we can prove it runs some models a tenth slower on a CPU.
+Type TypeToDeclare(const Value& value) {
+  if (value.shape() == nullptr) return value.type();
+  const Shape* declared = value.declaration().type.shape();
+  Shape shape = *value.shape();
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const bool was_named = declared != nullptr && declared->size() == shape.size() &&
+                           (*declared)[i].declared_name() == shape[i].declared_name();
+    if (!was_named && !shape[i].number()) shape[i] = Dim();
+  }
+  return value.type().WithShape(std::move(shape));
+}
+
 Rope NodeHead(const std::string& op_type, std::span<const std::string> inputs, std::span<const std::string> outputs) {
   Rope rope;
   for (const std::string& name : inputs) rope.AppendField(NodeProto::kInputFieldNumber, name);
@@ -151,7 +165,7 @@ class Encoder {
     }
     if (value_info_room_ <= 0) return;
     constexpr int64_t kLongestHeader = 6;
-    const std::string info = ValueInfo(names_.Of(value), value.type(), declaration.notes);
+    const std::string info = ValueInfo(names_.Of(value), TypeToDeclare(value), declaration.notes);
     value_info_room_ -= std::ssize(info) + kLongestHeader;
     if (value_info_room_ >= 0) graph.AppendField(GraphProto::kValueInfoFieldNumber, info);
   }

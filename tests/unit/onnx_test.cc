@@ -133,10 +133,15 @@ TEST(RoundTrip, ValuesThatAnnotationsAndTrainingNameStay) {
   EXPECT_EQ(result.model().training_info_size(), 1);
 }
 
-TEST(RoundTrip, StaleValueInfoIsReplaced) {
-  const ModelProto result =
-      Optimize(ParseModel("g (float[N,3] x) => (y) <float[1,3] a> { a = Relu(x) y = Exp(a) }")).model();
-  EXPECT_EQ(result.graph().value_info(0).type().tensor_type().shape().dim(0).dim_param(), "N");
+TEST(RoundTrip, ValueInfoIsFreshAndKeepsTheNamesThatHold) {
+  const ModelProto model = ParseModel(
+      "g (float[N,3] x) => (y) <float[1,3] a, float[N,?] b, float[M,3] c> { a = Relu(x) b = Exp(a) c = Sin(b) d = "
+      "Cos(c) y = Abs(d) }");
+  const ImportedModel result = Import(Optimize(model).model()).value();
+  std::vector<std::string> declared;
+  for (const Node& node : result.model->graph().nodes())
+    declared.push_back(node.output(0)->declaration().type.ToString());
+  EXPECT_THAT(declared, ElementsAre("float[?,3]", "float[N,3]", "float[?,3]", "float[?,3]", "?"));
 }
 
 TEST(RoundTrip, AnOutputMayBeListedTwice) {
