@@ -45,11 +45,12 @@ std::span<const Pass> AllPasses() {
       // First, so that no work is spent on dead nodes.
       PrunePass(),
       RulePass("fold", "Replaces small values that are known before the model runs", {rules::Constants()}),
-      RulePass("clean", "Removes nodes that do nothing", {rules::NoOps(), rules::Containers(), rules::ControlFlow()}),
+      RulePass("clean", "Removes nodes that do nothing",
+               {rules::NoOps(), rules::NeutralParameters(), rules::Containers(), rules::ControlFlow()}),
       SharePass(),
       RulePass("chains", "Merges neighbours that one node can stand for",
-               {rules::LayoutChains(), rules::Pieces(), rules::Casts(), rules::Arithmetic(), rules::Reductions(),
-                rules::Broadcasts()}),
+               {rules::LayoutChains(), rules::Pieces(), rules::Indexing(), rules::Casts(), rules::Arithmetic(),
+                rules::Reductions(), rules::Broadcasts()}),
       // After the chains, which may need a computed target that this would drop.
       RulePass("targets", "Makes the targets of Reshape and Expand constant", {rules::Targets()}),
       SizesPass(),

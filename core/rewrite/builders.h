@@ -21,6 +21,7 @@ const Node& EmitSplit(Patch& patch, const Value& x, int64_t axis, const Ints& si
 inline bool ReshapeHasAllowZero(int64_t opset) { return opset >= 14; }
 inline bool ShapeHasStartAndEnd(int64_t opset) { return opset >= 15; }
 inline bool MinTakesIntegers(int64_t opset) { return opset >= 12; }
+inline bool GemmBiasIsOptional(int64_t opset) { return opset >= 11; }
 inline bool ClipTakesInputs(int64_t opset) { return opset >= 11; }
 
 // A copy of a node, with its name and notes, to be changed and then emitted.

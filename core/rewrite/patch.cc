@@ -19,7 +19,7 @@ const Value& Patch::Constant(Tensor tensor) {
 const Node& Patch::Emit(Operation operation, const std::vector<const Value*>& inputs, size_t outputs) {
   Model& model = workspace_.model;
   const Op op = std::exchange(operation.op, Op::kOpaque);
-  operation.op_type = ops::DefOf(op).name;
+  if (op != Op::kOpaque) operation.op_type = ops::DefOf(op).name;
   operation.opset = opset();
   const Node& node = model.NewNode(std::move(operation));
   model.SetInputs(node, inputs);

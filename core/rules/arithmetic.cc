@@ -162,11 +162,6 @@ Outcome MergeClamps(const Node& root, Patch& patch) {
   return patch.Replace(patch.Emit(Op::kClip, {inner->x, bound(inner->low), bound(inner->high)}));
 }
 
-// Conv(x, w, zeros) => Conv(x, w)
-Outcome RemoveZeroBias(const Node& root, Patch& patch) {
-  return FillOf(root.input(2)) == 0 ? patch.Replace(Draft(patch, root).SetInput(2, nullptr).Emit()) : NoMatch();
-}
-
 }  // namespace
 
 std::vector<Rule> Arithmetic() {
@@ -182,11 +177,6 @@ std::vector<Rule> Arithmetic() {
        .roots = {kAdd, kSub, kPow},
        .numerics = kRounds,
        .apply = RemoveZeroTerm},
-      {.name = "remove-zero-bias",
-       .description = "A convolution's bias of zeros goes",
-       .roots = {kConv, kConvTranspose},
-       .numerics = kRounds,
-       .apply = RemoveZeroBias},
       {.name = "remove-repeat",
        .description = "A second Relu, Abs, Ceil, Floor, Round or Sign goes",
        .roots = {kRelu, kAbs, kCeil, kFloor, kRound, kSign},

@@ -19,6 +19,13 @@ inline const Node* SoleProducerIf(const Value* value, Op op) {
   return SoleProducer(value) == nullptr ? nullptr : ops::ProducerIf(value, op);
 }
 
+// The `axis` of a Concat, Split or Gather, from the front. Nothing if the rank is unknown or it is out of range.
+inline std::optional<size_t> AxisOf(const Node& node) {
+  const Shape* shape = node.input(0)->shape();
+  const auto axis = ops::ResolveAxis(node.attribute_or<int64_t>("axis", 0), shape == nullptr ? 0 : shape->size());
+  return axis ? std::optional(*axis) : std::nullopt;
+}
+
 inline bool HaveSameShape(const Value& a, const Value& b) {
   return a.shape() != nullptr && b.shape() != nullptr && ProvablyEqual(*a.shape(), *b.shape());
 }

@@ -16,12 +16,6 @@ std::optional<std::vector<ops::Cut>> CutsOf(const Node& slice) {
   return shape == nullptr ? std::nullopt : ops::CutsOf(slice, shape->size()).value_or(std::nullopt);
 }
 
-std::optional<size_t> AxisOf(const Node& node) {
-  const Shape* shape = node.input(0)->shape();
-  const auto axis = ops::ResolveAxis(node.attribute_or<int64_t>("axis", 0), shape == nullptr ? 0 : shape->size());
-  return axis ? std::optional(*axis) : std::nullopt;
-}
-
 // A Slice, Split, Concat, Tile or Gather that gives all of its input, in order => x
 Outcome RemoveWholePiece(const Node& root, Patch& patch) {
   const Value& x = *root.input(0);

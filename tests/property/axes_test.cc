@@ -70,8 +70,8 @@ Change RandomChange(const Shape& shape, std::mt19937& random) {
 }
 
 TEST(Changes, KeepTheirMeaningWhenInvertedMadeCanonicalOrSimplified) {
-  std::mt19937 random(1);
   for (int trial = 0; trial < 3000; ++trial) {
+    std::mt19937 random(trial);
     SCOPED_TRACE(trial);
     Shape input(random() % 5);
     for (Dim& size : input) size = static_cast<int64_t>(1 + random() % 4);

@@ -78,7 +78,7 @@ class Expressions : public testing::Test {
                       [&](const Atom& symbol) { return Dim(symbols_.at(symbol.id).values.at(binding).value_or(0)); });
   }
 
-  std::mt19937 random_{1};
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   SymbolTable table_;
   std::array<Sample, 3> symbols_;
 };
