@@ -7,8 +7,8 @@ USER root
 WORKDIR /src
 COPY environment.yml .
 RUN micromamba env create --yes --quiet --prefix /opt/build --file environment.yml
-# The run-time environment holds only these, at the versions that the build uses.
-RUN micromamba create --yes --quiet --prefix /opt/whittle --channel conda-forge --override-channels \
+# The run-time environment holds only these, at the versions that the build uses. PoCL links its kernels with ld.
+RUN micromamba create --yes --quiet --prefix /opt/whittle --channel conda-forge --override-channels ld_impl_linux-64=2.46.1 \
     $(sed -nE 's/^  - ((fmt|libgrpc|libonnx|libprotobuf|ocl-icd|ocl-icd-system|openssl|pocl-cpu|prometheus-cpp)=.*)/\1/p' environment.yml) \
     && rm -rf /opt/whittle/include
 COPY . .

@@ -3,6 +3,7 @@
 #include <embedded_sources.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace whittle::kernels::opencl {
 namespace {
@@ -107,6 +108,13 @@ void Session::Read(const Buffer& buffer, int64_t offset, std::span<std::byte> bl
   Check(
       clEnqueueReadBuffer(queue_.get(), buffer.get(), CL_TRUE, offset, block.size(), block.data(), 0, nullptr, nullptr),
       "clEnqueueReadBuffer");
+  // A read succeeds even if a kernel before it did not run, as when PoCL cannot link one.
+  for (const auto& launch : std::exchange(launches_, {})) {
+    cl_int status = CL_COMPLETE;
+    Check(clGetEventInfo(launch.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status, nullptr),
+          "clGetEventInfo");
+    Check(std::min(status, CL_SUCCESS), "a kernel");
+  }
 }
 
 void Session::SetArgument(cl_kernel kernel, cl_uint index, const Buffer& buffer) {
@@ -142,8 +150,10 @@ void Session::Enqueue(cl_kernel kernel, int64_t work_items) {
   if (work_items == 0) return;
   const size_t local = kGroupSize;
   const size_t global = (work_items + local - 1) / local * local;
-  Check(clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &global, &local, 0, nullptr, nullptr),
+  cl_event launch = nullptr;
+  Check(clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &global, &local, 0, nullptr, &launch),
         "clEnqueueNDRangeKernel");
+  launches_.emplace_back(launch);
 }
 
 }  // namespace whittle::kernels::opencl

@@ -11,6 +11,7 @@
 #include <string>
 #include <tuple>
 #include <type_traits>
+#include <vector>
 
 #include "kernels/api/plan.h"
 
@@ -84,6 +85,7 @@ class Session {
   Handle<cl_context, clReleaseContext> context_;
   Handle<cl_command_queue, clReleaseCommandQueue> queue_;
   std::map<std::tuple<Kernel, ScalarCode>, Handle<cl_kernel, clReleaseKernel>> kernels_;
+  std::vector<Handle<cl_event, clReleaseEvent>> launches_;  // Those whose outcome has not been checked.
 };
 
 }  // namespace whittle::kernels::opencl

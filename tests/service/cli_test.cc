@@ -120,6 +120,17 @@ TEST_F(Cli, AnAbsentServerOrDeviceExitsWithSix) {
   EXPECT_THAT(run.err, HasSubstr("no device with OpenCL"));
 }
 
+// PoCL finds its linker by way of clang, and without one it queues a kernel that never runs.
+TEST_F(Cli, AKernelThatDoesNotRunIsAnError) {
+  const Finished run =
+      RunProgram({"env", "-i", "PATH=" + outputs_.path().string(), "POCL_PATH_CLANG=" + (outputs_ / "clang").string(),
+                  "POCL_CACHE_DIR=" + inputs_.path().string(), ProgramPath("whittle"), "optimize", in_, out_,
+                  "--device", "opencl"});
+  EXPECT_EQ(run.status, 6);
+  EXPECT_THAT(run.err, HasSubstr("a kernel failed"));
+  EXPECT_THAT(ListFiles(outputs_.path()), IsEmpty());
+}
+
 TEST_F(Cli, NoFileOfTheInputIsOverwritten) {
   SaveWithData("other.onnx.data");
   fs::create_symlink(in_, inputs_ / "link.onnx");
