@@ -316,9 +316,12 @@ class GraphWriter {
     const int64_t channels = x.rank() == 3 ? x.shape[1].number().value_or(0) : 0;
     if (channels == 0) return Transpose(x);
     const int64_t reach = Between(1, 3);
-    const std::string walk = fmt::format("kernel_shape = [{0}], strides = [{1}], pads = [{2}, {2}]", reach,
-                                         Between(1, 2), Between(0, reach - 1));
-    const auto* op = OneOf({"Conv", "ConvTranspose", "MaxPool"});
+    const auto op = OneOf<std::string_view>({"Conv", "ConvTranspose", "MaxPool"});
+    // ONNX Runtime crashes on a ConvTranspose that makes something of an empty axis, which full padding rules out.
+    const int64_t padding = op == "ConvTranspose" ? reach - 1 : Between(0, reach - 1);
+    const std::string walk =
+        fmt::format("kernel_shape = [{0}], strides = [{1}], pads = [{2}, {2}]", reach, Between(1, 2), padding);
+
     return {Node(op, op[0] == 'C' ? Names{x.name, Floats({channels, channels, reach})} : Names{x.name}, walk),
             {x.shape[0], channels, symbols_.Fresh()}};
   }
