@@ -11,6 +11,8 @@ dependencies:
   - ninja=1.13.2
   - ccache=4.14
   - mold=2.40.4
+  # The oldest glibc that the programs run on. Unpinned, it would follow the machine that builds them.
+  - sysroot_linux-64=2.34
   # Libraries
   - cli11=2.7.2
   - fmt=12.1.0
@@ -32,7 +34,6 @@ dependencies:
   - grpcurl=1.9.3
   - gtest=1.18.0
   - jq=1.8.2
-  - onnxruntime-cpp=1.24.2=*cpu*
   # Fuzzing and sanitizers. clang-22 also holds the built-in headers that clang-tidy needs.
   - clang-22=22.1.*
   - compiler-rt22=22.1.*
@@ -40,3 +41,10 @@ dependencies:
   - buf=1.66.0
   - clang-tools=22.1.0
   - shellcheck=0.11.0
+  # ONNX Runtime. conda-forge's build is some releases behind, and gives only the headers: the library is the one in
+  # Microsoft's wheel, which has none.
+  - onnxruntime-cpp=1.24.2=*cpu*
+  - python=3.12.15
+  - pip
+  - pip:
+      - onnxruntime==1.32.0

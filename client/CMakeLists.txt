@@ -1,5 +1,6 @@
 # All that needs no gRPC.
-add_library(whittle_local STATIC data_names.cc folder.cc input_files.cc local.cc naming.cc result_files.cc)
+file(GLOB files CONFIGURE_DEPENDS files/*.cc)
+add_library(whittle_local STATIC folder.cc folder_contents.cc folder_copies.cc local.cc ${files})
 target_link_libraries(whittle_local PUBLIC whittle_conversion whittle_core)
 
 add_library(whittle_client STATIC client.cc connection.cc download.cc)
@@ -19,4 +20,4 @@ add_executable(whittle cli/hand_over.cc)
 add_executable(whittle-remote cli/connect.cc)
 target_link_libraries(whittle PRIVATE whittle_cli)
 target_link_libraries(whittle-remote PRIVATE whittle_cli whittle_client)
-add_dependencies(whittle whittle-remote)
+add_dependencies(whittle whittle-remote whittle-runtime)

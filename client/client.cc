@@ -4,7 +4,8 @@
 
 #include "client/connection.h"
 #include "client/download.h"
-#include "client/naming.h"
+#include "client/files/naming.h"
+#include "client/files/result_files.h"
 #include "core/pipeline/job.h"
 #include "proto/credentials.h"
 
@@ -24,8 +25,8 @@ struct Parcel {
 };
 
 // Finding the data files takes an import, which also refuses a broken model before its upload.
-Result<Parcel> Pack(InputFiles& inputs, const Request& request) {
-  Parcel parcel{.options = OptionsOf(request), .files = WHITTLE_TRY(inputs.Import()).data_files};
+Result<Parcel> Pack(InputFiles& inputs, const Request& request, const v1::Options& options) {
+  Parcel parcel{.options = options, .files = WHITTLE_TRY(inputs.Import()).data_files};
   const auto free_name = [&](const std::filesystem::path& path) {
     std::string name = DisplayName(path);
     while (std::ranges::contains(parcel.files, name, &DataFile::location)) name += "_";
@@ -113,8 +114,8 @@ Client::Client(std::string address, ConnectionOptions options)
 
 Result<v1::Summary> Client::Optimize(const Request& request) const {
   InputFiles inputs = WHITTLE_TRY(InputFiles::Open(request.input));
-  const Parcel parcel = WHITTLE_TRY(Pack(inputs, request));
-  if (!request.options.dry_run()) WHITTLE_TRY(ResultFiles(inputs, request.is_in_place).Check(request.output));
+  const ResultFiles results = WHITTLE_TRY(ResultFiles::Plan(request, inputs));
+  const Parcel parcel = WHITTLE_TRY(Pack(inputs, request, results.options()));
   WHITTLE_TRY(CheckSendable(parcel.options.data_file_name()));
   for (const DataFile& file : parcel.files) WHITTLE_TRY(CheckSendable(file.location));
   if (!FitsHeader(request.request_id))
@@ -123,14 +124,14 @@ Result<v1::Summary> Client::Optimize(const Request& request) const {
   v1::Summary summary;
   const auto attempt = [&](v1::OptimizerService::Stub& stub, grpc::ClientContext& context) -> Result<grpc::Status> {
     if (!request.request_id.empty()) context.AddMetadata(std::string(kRequestIdHeader), request.request_id);
-    ResultFiles results(inputs, request.is_in_place);
-    Download download(request, results, ResultNames(parcel));
+    const std::unique_ptr<Publication> publication = WHITTLE_TRY(results.Begin());
+    Download download(request, publication.get(), ResultNames(parcel));
     grpc::Status status = WHITTLE_TRY(Exchange(*stub.OptimizeStream(&context), context, parcel, request, download));
     if (status.ok()) summary = WHITTLE_TRY(download.Finish());
     return status;
   };
   WHITTLE_TRY(connection_->Call(attempt, request.on_retry));
-  return Finished(std::move(summary), request);
+  return results.Finish(std::move(summary));
 }
 
 Result<v1::GetCapabilitiesResponse> Client::GetCapabilities() const {

@@ -16,24 +16,30 @@ namespace whittle::client {
 
 enum class Direction : uint8_t { kUpload, kDownload };
 
-// The result is written beside `output` and renamed when it is complete, so a failure leaves nothing.
-// No file of the input is overwritten, unless that is asked for. A dry run needs no output.
+class Publisher;
+
+// At every instant `output` is the old model or the new one, whole, and a failure leaves nothing. No file of the input
+// is replaced unless that is asked for, and no data file that another model may need. A dry run needs no output.
 struct Request {
   std::filesystem::path input;
   std::filesystem::path output;
-  v1::Options options;  // The data file's name defaults to the output's, with ".data" added.
+  v1::Options
+      options;  // The data file's name defaults to the output's, with ".data" added, and a number if that is taken.
   // A server always returns digests. A local run reads every file once more for them.
   bool wants_digests = false;
 
   std::string request_id;        // For the server's log.
   std::filesystem::path sample;  // An .npz file with inputs for verification. Optional.
-  // The result may replace files of the input. The caller must know that no other model needs them.
+  // The result may replace files of the input.
   bool is_in_place = false;
 
   // These are optional. The first hears of progress, pass statistics, warnings and a rejection as they happen.
   std::function<void(const v1::Event& event)> on_event;
   std::function<void(Direction direction, int64_t done_bytes, int64_t total_bytes)> on_transfer;
   std::function<void(const Error& error, std::chrono::milliseconds pause)> on_retry;
+
+  // For Whittle's own use: what the requests of one run share. Without it, a request is a run by itself.
+  std::shared_ptr<Publisher> publisher;
 };
 
 Result<v1::Summary> OptimizeLocally(const Request& request);

@@ -29,8 +29,7 @@ Result<> Download::Begin(const v1::Manifest& manifest) {
   for (const v1::File& file : manifest.files()) {
     if (allowed_names_.erase(file.name()) == 0)
       return BadReply("has a file that we did not ask for, " + Quoted(file.name()));
-    entries_[file.name()] = {.declared = file,
-                             .file = WHITTLE_TRY(results_.CreateForJob(file.name(), request_.output))};
+    entries_[file.name()] = {.declared = file, .file = WHITTLE_TRY(publication_->CreateForJob(file.name()))};
     total_bytes_ += file.size_bytes();
   }
   return {};
@@ -56,7 +55,7 @@ Result<v1::Summary> Download::Finish() {
     if (entry.digest.Finish() != entry.declared.sha256()) return BadReply("has a damaged " + Quoted(name));
   }
   if (request_.options.verify() && !summary_->has_verification()) return BadReply("has no verdict");
-  WHITTLE_TRY(results_.Commit());
+  if (publication_ != nullptr) WHITTLE_TRY(publication_->Commit());
   return *summary_;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "client/client.h"
-#include "client/result_files.h"
+#include "client/files/publication.h"
 #include "core/base/sha256.h"
 
 namespace whittle::client {
@@ -15,8 +15,9 @@ namespace whittle::client {
 // itself, and checks each file's size and digest.
 class Download {
  public:
-  Download(const Request& request, ResultFiles& results, std::set<std::string> allowed_names)
-      : request_(request), results_(results), allowed_names_(std::move(allowed_names)) {}
+  // A dry run has no publication, and allows no name.
+  Download(const Request& request, Publication* publication, std::set<std::string> allowed_names)
+      : request_(request), publication_(publication), allowed_names_(std::move(allowed_names)) {}
 
   Result<> Take(const v1::Event& event);
   // After the server's OK: gives the files their names.
@@ -33,7 +34,7 @@ class Download {
   Result<> Add(const v1::Chunk& chunk);
 
   const Request& request_;
-  ResultFiles& results_;
+  Publication* publication_;
   std::set<std::string> allowed_names_;
   std::map<std::string, Entry> entries_;
   std::optional<v1::Summary> summary_;

@@ -1,68 +1,30 @@
 #include "client/folder.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <set>
+#include <ranges>
 #include <thread>
 
-#include "client/data_names.h"
-#include "client/naming.h"
-#include "client/result_files.h"
+#include "client/files/naming.h"
+#include "client/files/result_files.h"
+#include "client/folder_copies.h"
 #include "core/base/text.h"
 #include "proto/convert.h"
 
 namespace whittle::client {
 namespace {
 
-namespace fs = std::filesystem;
-
-// Paths under the input folder, in the order of their names.
-struct Listing {
-  std::vector<fs::path> folders;
-  std::vector<fs::path> models;
-  std::vector<fs::path> others;
-};
-
-std::unexpected<Error> Cannot(std::string_view verb, const fs::path& path, const std::error_code& error) {
-  errno = error.value();
-  return FailFromErrno(verb, path.string());
-}
-
-// `above` holds the folders on the way here, since a link to one of them would lead in a circle.
-Result<> List(const fs::path& folder, bool follows_links, std::vector<fs::path> above, Listing& listing) {
-  std::error_code error;
-  const fs::path resolved = fs::canonical(folder, error);
-  if (std::ranges::contains(above, resolved)) return {};
-  above.push_back(resolved);
-  listing.folders.push_back(folder);
-  const std::set<fs::path> entries(fs::directory_iterator(folder, error), {});
-  if (error) return Cannot("read", folder, error);
-  for (const fs::path& entry : entries) {
-    if (fs::is_directory(entry, error)) {
-      if (follows_links || !fs::is_symlink(entry, error)) WHITTLE_TRY(List(entry, follows_links, above, listing));
-    } else {
-      // macOS keeps a file's attributes beside it, under its name with this prefix.
-      const bool is_model = IsModelFile(entry) && !entry.filename().string().starts_with("._");
-      (is_model ? listing.models : listing.others).push_back(entry);
-    }
-  }
-  return {};
-}
-
-Result<> Copy(const fs::path& from, const fs::path& to) {
-  const InputFiles source = WHITTLE_TRY(InputFiles::Open(from));
-  ResultFiles copies(source);
-  const std::shared_ptr<File> copy = WHITTLE_TRY(copies.Create(to));
-  WHITTLE_TRY(copy->AppendRange(*source.model(), 0, source.model()->size()));
-  std::error_code ignored;
-  const fs::perms mode = (fs::status(from, ignored).permissions() & fs::perms::all) | fs::perms::owner_write;
-  fchmod(copy->descriptor(), static_cast<mode_t>(mode));
-  return copies.Commit();
+// How many links lie between a path and its file.
+int CountLinks(fs::path path) {
+  constexpr int kMaxLinks = 40;  // The kernel's own limit.
+  int links = 0;
+  for (std::error_code error; links < kMaxLinks && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return links;
 }
 
 // An exception on a job's thread would end the other jobs too.
@@ -74,105 +36,144 @@ Result<v1::Summary> Guarded(const Optimizer& optimize, const Request& request) t
 
 class FolderRun {
  public:
-  FolderRun(const FolderRequest& request, const Optimizer& optimize, fs::path root, Listing listing)
+  FolderRun(const FolderRequest& request, const Optimizer& optimize, fs::path root, FolderContents contents)
       : request_(request),
         optimize_(optimize),
         root_(std::move(root)),
-        listing_(std::move(listing)),
-        users_(listing_.models, request.each.is_in_place) {}
+        contents_(std::move(contents)),
+        publisher_(request.each.publisher ? request.each.publisher : std::make_shared<Publisher>()) {}
 
   Result<v1::FolderReport> Run() {
-    const bool writes_elsewhere = !request_.each.is_in_place && !request_.each.options.dry_run();
-    if (writes_elsewhere) WHITTLE_TRY(MakeFolders());
+    const bool writes = !request_.each.options.dry_run();
+    const bool is_in_place = request_.each.is_in_place;
+    ProtectArrays(*publisher_, request_.each);
+    if (writes) WHITTLE_TRY(is_in_place ? SurveyFolders() : MakeFolders());
+    // Before any job starts, since the names hang on the files that are there.
+    for (const fs::path& model : contents_.models()) Plan(model);
     OptimizeAll();
-    if (writes_elsewhere) CopyTheRest();
+    if (writes && !is_in_place) CopyTheRest();
     return std::move(report_);
   }
 
  private:
+  struct Task {
+    Request request;
+    Result<DataNames> names;
+    v1::Summary* summary;
+  };
+
   fs::path Relative(const fs::path& path) const { return path.lexically_relative(root_); }
+  std::string Shown(const fs::path& path) const {
+    constexpr size_t kLongestPath = 4096;
+    return Printable(Relative(path).string(), kLongestPath);
+  }
   fs::path Destination(const fs::path& path) const {
-    return request_.each.output.empty() ? "" : (request_.each.output / Relative(path)).lexically_normal();
+    return request_.each.output.empty() ? "" : request_.each.output / Relative(path);
+  }
+
+  // Through a link, a model in any of them may use a data file in any other.
+  Result<> SurveyFolders() const {
+    for (const fs::path& folder : contents_.folders())
+      WHITTLE_TRY(publisher_->LockFolder(Resolved(folder)))->neighbours().Include(Resolved(folder));
+    return {};
   }
 
   Result<> MakeFolders() const {
-    std::error_code error;
-    const fs::path output = fs::weakly_canonical(fs::absolute(request_.each.output), error);
-    if (fs::is_regular_file(output, error))
+    std::error_code ignored;
+    const fs::path output = Resolved(request_.each.output);
+    if (fs::is_regular_file(output, ignored))
       return Fail(Reason::kOptionInvalid, "the input is a folder, and the output a file; give a folder");
-    for (const fs::path& folder : listing_.folders) {
-      const fs::path input = fs::canonical(folder, error);
-      if (IsUnder(output, input) || fs::weakly_canonical(Destination(folder), error) == fs::canonical(root_, error)) {
+    std::set<fs::path> inputs;
+    for (const fs::path& folder : contents_.folders()) inputs.insert(Resolved(folder));
+    for (const fs::path& folder : contents_.folders()) {
+      if (IsUnder(output, Resolved(folder)) || inputs.contains(Resolved(Destination(folder)))) {
         return Fail(Reason::kOptionInvalid,
                     "the output folder lies in the input folder; give another, or use --in-place");
       }
     }
-    for (const fs::path& folder : listing_.folders) {
-      fs::create_directories(Destination(folder), error);
-      if (error) return Cannot("create the folder", Destination(folder), error);
+    contents_.ProtectAll(*publisher_);
+    for (const fs::path& folder : contents_.folders()) {
+      WHITTLE_TRY(MakeFolderLike(folder, Resolved(Destination(folder))));
+      // For what a killed run left there.
+      WHITTLE_TRY(publisher_->LockFolder(Resolved(Destination(folder))));
     }
     return {};
   }
 
+  void Plan(const fs::path& model) {
+    Request request = request_.each;
+    request.input = model;
+    request.output = Destination(model);
+    request.publisher = publisher_;
+    request.options.clear_data_file_name();
+    DataNamesRequest asked{.request = request, .input_ranges = contents_.RangesOf(model), .may_give_way = true};
+    if (!request.is_in_place)
+      asked.find_claim = [&](const std::string& name) { return contents_.FindClaim(DataPathOf(model, name), model); };
+    Result<DataNames> names = ChooseDataNames(*publisher_, asked);
+    if (names) request.options = names->options;
+    v1::FolderEntry& entry = *report_.add_models();
+    entry.set_path(Shown(model));
+    tasks_.push_back({.request = std::move(request), .names = std::move(names), .summary = entry.mutable_summary()});
+  }
+
+  // In place, a link is replaced before the model that it leads to, or what it gave would hang on timing.
   void OptimizeAll() {
-    const auto count = static_cast<int>(listing_.models.size());
-    std::vector<Request> requests(count, request_.each);
-    // Before any job starts, since the names hang on the files that are there.
-    for (int i = 0; i < count; ++i) {
-      const fs::path& model = listing_.models[i];
-      report_.add_models()->set_path(Printable(Relative(model).string(), kLongestPath));
-      requests[i].input = model;
-      requests[i].output = Destination(model);
-      requests[i].options = users_.Place(model, request_.each.options);
-    }
-    std::atomic<int> next = 0;
+    std::map<int, std::vector<Task*>, std::greater<>> by_links;
+    for (Task& task : tasks_) by_links[request_.each.is_in_place ? CountLinks(task.request.input) : 0].push_back(&task);
+    for (const std::vector<Task*>& tasks : std::views::values(by_links)) OptimizeTogether(tasks);
+  }
+
+  void OptimizeTogether(const std::vector<Task*>& tasks) {
+    std::atomic<size_t> next = 0;
     std::mutex mutex;
-    int done = 0;
     const auto work = [&] {
-      for (int i = next++; i < count; i = next++) {
-        v1::Summary summary = OptimizeForReport(requests[i], optimize_);
+      for (size_t i = next++; i < tasks.size(); i = next++) {
+        Optimize(*tasks[i]);
         const std::scoped_lock lock(mutex);
-        *report_.mutable_models(i)->mutable_summary() = std::move(summary);
-        if (request_.on_model) request_.on_model(++done, count);
+        if (request_.on_model) request_.on_model(++done_, static_cast<int>(tasks_.size()));
       }
     };
     std::vector<std::jthread> threads;
-    for (int i = 0; i < std::clamp(request_.jobs, 1, count); ++i) threads.emplace_back(work);
+    for (int i = 0; i < std::clamp(request_.jobs, 1, static_cast<int>(tasks.size())); ++i) threads.emplace_back(work);
   }
 
+  void Optimize(Task& task) const {
+    *task.summary = OptimizeForReport(task.request, [&](const Request& request) {
+      return task.names.and_then([&](const DataNames& /*names*/) { return optimize_(request); });
+    });
+    if (task.names) WarnOfRenaming(*task.names, *task.summary);
+  }
+
+  // Models come last, since they may need the other files.
   void CopyTheRest() {
-    std::set<fs::path> replaced;
-    std::set<fs::path> still_needed;
-    std::vector<fs::path> files = listing_.others;
-    for (size_t i = 0; i < listing_.models.size(); ++i) {
-      const fs::path& model = listing_.models[i];
-      const v1::Summary& summary = report_.models(static_cast<int>(i)).summary();
-      // An expired token must not roll an earlier result back.
-      std::error_code ignored;
-      const bool is_copied =
-          summary.has_failure() && (IsFaultOfModel(summary.failure()) || !fs::exists(Destination(model), ignored));
-      (is_copied ? still_needed : replaced).insert_range(users_.FilesOf(model));
-      if (is_copied) files.push_back(model);
-    }
-    for (const fs::path& file : files) {
-      if (replaced.contains(file) && !still_needed.contains(file)) continue;
-      if (const Result<> copied = Copy(file, Destination(file)); copied) {
-        report_.set_copied_files(report_.copied_files() + 1);
-      } else {
-        v1::FolderEntry& entry = *report_.add_uncopied_files();
-        entry.set_path(Printable(Relative(file).string(), kLongestPath));
-        *entry.mutable_summary()->mutable_failure() = ToProto(Error{Reason::kIoError, copied.error().message});
+    for (const bool copies_models : {false, true}) {
+      for (const fs::path& file : contents_.others()) {
+        if (!contents_.IsOnlyData(file) && contents_.RangesOf(file).empty() != copies_models)
+          Copy(file, /*yields=*/false);
       }
     }
+    for (const Task& task : tasks_) {
+      if (task.summary->has_failure()) Copy(task.request.input, /*yields=*/true);
+    }
   }
 
-  static constexpr size_t kLongestPath = 4096;
+  void Copy(const fs::path& file, bool yields) {
+    if (const Result<int> copied = CopyWithData(*publisher_, contents_, file, Destination(file), yields)) {
+      report_.set_copied_files(report_.copied_files() + *copied);
+    } else {
+      v1::FolderEntry& entry = *report_.add_uncopied_files();
+      entry.set_path(Shown(file));
+      *entry.mutable_summary()->mutable_failure() = ToProto(Error{Reason::kIoError, copied.error().message});
+    }
+  }
 
   const FolderRequest& request_;
   const Optimizer& optimize_;
   fs::path root_;
-  Listing listing_;
-  DataUsers users_;
+  FolderContents contents_;
+  std::shared_ptr<Publisher> publisher_;
+  std::vector<Task> tasks_;
+  int done_ = 0;
   v1::FolderReport report_;
 };
 
@@ -201,15 +202,14 @@ v1::Summary OptimizeForReport(Request request, const Optimizer& optimize) {
 
 Result<v1::FolderReport> OptimizeFolder(const FolderRequest& request, const Optimizer& optimize) {
   // In one spelling, so that the paths of the listing and of the data files compare equal.
-  const fs::path root = (fs::absolute(request.each.input) / "").lexically_normal();
-  Listing listing;
+  const fs::path root = Resolved(request.each.input);
   // In place, a link to a folder would have models replaced elsewhere, or twice.
-  WHITTLE_TRY(List(root, /*follows_links=*/!request.each.is_in_place, {}, listing));
-  if (listing.models.empty()) {
+  FolderContents contents = WHITTLE_TRY(FolderContents::Read(root, /*enters_links=*/!request.each.is_in_place));
+  if (contents.models().empty()) {
     return Fail(Reason::kFileMissing,
                 "there is no .onnx file under " + Quoted(request.each.input.string()) + "; check the path");
   }
-  return FolderRun(request, optimize, root, std::move(listing)).Run();
+  return FolderRun(request, optimize, root, std::move(contents)).Run();
 }
 
 }  // namespace whittle::client

@@ -22,7 +22,7 @@ struct FolderRequest {
 };
 
 // Optimizes every .onnx file under a folder, and copies all other files. Links are followed. A model that fails is
-// copied as it is, so that the folder stays complete, and is no error here: the report has it.
+// copied as it is unless the output has one of its name, and is no error here: the report has it.
 Result<v1::FolderReport> OptimizeFolder(const FolderRequest& request, const Optimizer& optimize);
 
 // Whether a model failed through what it is, and not through the request, the server or the machine.

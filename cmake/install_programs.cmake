@@ -1,6 +1,6 @@
 # The component `programs`: the programs, with their own copy of each library but the C library's, so that
 # the installed tree can be moved to any folder or machine.
-set(programs whittle whittle-remote whittled whittled-probe)
+set(programs whittle whittle-remote whittle-runtime whittled whittled-probe)
 set(private_libraries lib/whittle)
 
 # The environment that the libraries come from.
@@ -14,13 +14,12 @@ add_custom_target(programs DEPENDS ${programs})
 set_target_properties(${programs} PROPERTIES
   INSTALL_RPATH "${environment}/lib;$ORIGIN/../${private_libraries}" BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${programs} RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin COMPONENT programs)
-# Verification loads it by name, so no program lists it.
-install(IMPORTED_RUNTIME_ARTIFACTS onnxruntime::onnxruntime RUNTIME_DEPENDENCY_SET libraries
-  LIBRARY DESTINATION ${private_libraries} COMPONENT programs)
 install(RUNTIME_DEPENDENCY_SET libraries
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util)\\.so"
   LIBRARY DESTINATION ${private_libraries} COMPONENT programs)
 
+list(TRANSFORM programs REPLACE ".+" "\"\${installed}/bin/\\0\"" OUTPUT_VARIABLE installed_programs)
+list(JOIN installed_programs " " installed_programs)
 install(CODE "
   set(installed \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
   # The installed programs must not look into the environment.
@@ -31,8 +30,15 @@ install(CODE "
     COMMAND \"${PROJECT_SOURCE_DIR}/tools/detach_libraries.sh\" \"${environment}\" \"\${installed}/${private_libraries}\")
   execute_process(COMMAND_ERROR_IS_FATAL ANY
     COMMAND \"${PROJECT_SOURCE_DIR}/tools/list_third_parties.sh\" \"${environment}\"
-            \"\${installed}/${private_libraries}\" \"\${installed}/share/whittle\")"
+            \"\${installed}/${private_libraries}\" \"\${installed}/share/whittle\")
+  file(APPEND \"\${installed}/share/whittle/third-parties.txt\" \"onnxruntime ${ONNXRUNTIME_VERSION}: MIT\n\")
+  file(INSTALL \"${ONNXRUNTIME_LIBRARY}\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${private_libraries}\")
+  execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND \"${PROJECT_SOURCE_DIR}/tools/check_glibc.sh\" \"${CMAKE_OBJDUMP}\" \"\${installed}/${private_libraries}\"
+            ${installed_programs})"
   COMPONENT programs)
+install(FILES ${ONNXRUNTIME_WHEEL}/LICENSE ${ONNXRUNTIME_WHEEL}/ThirdPartyNotices.txt
+  DESTINATION share/whittle/licenses/onnxruntime COMPONENT programs)
 
 set(completion ${PROJECT_SOURCE_DIR}/client/completion)
 foreach(program whittle whittled)

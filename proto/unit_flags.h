@@ -1,14 +1,39 @@
-// Flags with units, which both programs take.
+// Flags with numbers, which both programs take. CLI11 itself would read "0,001" as 1, and "021" as 17.
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include <chrono>
+#include <functional>
 #include <string>
 
 #include "core/base/text.h"
 
 namespace whittle {
+
+inline CLI::Option* AddCountFlag(CLI::App& app, const std::string& flag, int min, int max,
+                                 const std::function<void(int)>& set, const std::string& help) {
+  const auto store = [=](const std::string& text) {
+    const auto count = ParseInteger(text);
+    if (!count || *count < min || *count > max) {
+      throw CLI::ValidationError(
+          flag, fmt::format("{} is not a whole number from {} to {} with no leading zero", Quoted(text), min, max));
+    }
+    set(static_cast<int>(*count));
+  };
+  return app.add_option_function<std::string>(flag, store, help)->type_name("N");
+}
+
+inline CLI::Option* AddRealFlag(CLI::App& app, const std::string& flag, const std::function<void(double)>& set,
+                                const std::string& help) {
+  const auto store = [=](const std::string& text) {
+    const auto number = ParseReal(text);
+    if (!number) throw CLI::ValidationError(flag, Quoted(text) + " is not a number such as 0.001 or 1e-3");
+    set(*number);
+  };
+  return app.add_option_function<std::string>(flag, store, help);
+}
 
 // `Target` is int64_t, or an optional one.
 template <class Target>

@@ -35,6 +35,14 @@ std::string NameWithoutToken(const grpc::ServerContextBase& context) {
   return AddressOf(context);
 }
 
+// Empty without a client certificate.
+std::string CertificateDigestOf(const grpc::ServerContextBase& context) {
+  const auto peer = context.auth_context();
+  const auto found =
+      peer ? peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME) : std::vector<grpc::string_ref>();
+  return found.empty() ? "" : DigestOf({found.front().data(), found.front().size()});
+}
+
 }  // namespace
 
 Result<> CheckExposure(const Config& config) {
@@ -81,8 +89,10 @@ Result<bool> Gate::Load() {
   return std::exchange(digests_, tokens) != tokens;
 }
 
-Result<std::string> Gate::Identify(const grpc::ServerContextBase& context) const {
-  if (token_file_.empty()) return NameWithoutToken(context);
+Result<Identity> Gate::Identify(const grpc::ServerContextBase& context) const {
+  const std::string certificate = CertificateDigestOf(context);
+  if (token_file_.empty())
+    return Identity{.name = NameWithoutToken(context), .key = certificate.empty() ? AddressOf(context) : certificate};
   const std::string_view header = HeaderOf(context, kAuthorizationHeader);
   if (!absl::StartsWithIgnoreCase(header, kBearerPrefix)) {
     return Fail(Reason::kTokenInvalid,
@@ -95,7 +105,7 @@ Result<std::string> Gate::Identify(const grpc::ServerContextBase& context) const
     if (CRYPTO_memcmp(offered.data(), digests_[i].data(), offered.size()) == 0) match = i + 1;
   }
   if (match == 0) return Fail(Reason::kTokenInvalid, "the server does not know this token; ask its operator for one");
-  return fmt::format("token {}", match);
+  return Identity{.name = fmt::format("token {}", match), .key = offered + certificate};
 }
 
 std::string AddressOf(const grpc::ServerContextBase& context) {

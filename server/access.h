@@ -19,6 +19,13 @@ Result<> CheckExposure(const Config& config);
 // As in "TLS, and a token".
 std::string DescribeAccess(const Config& config);
 
+struct Identity {
+  // Printable, and with nothing of a token in it. Over time, one name can stand for several callers.
+  std::string name;
+  // Two calls are one caller's only if this is the same. It must not be shown.
+  std::string key;
+};
+
 // Knows callers by their tokens, their certificates or their addresses. Safe on any thread.
 class Gate {
  public:
@@ -30,8 +37,7 @@ class Gate {
   // Reads the file again, and says whether the tokens have changed. After an error the last ones stay.
   Result<bool> Refresh();
 
-  // Who calls, as a printable name that holds nothing of a token.
-  Result<std::string> Identify(const grpc::ServerContextBase& context) const;
+  Result<Identity> Identify(const grpc::ServerContextBase& context) const;
 
  private:
   Result<bool> Load();

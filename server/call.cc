@@ -49,7 +49,7 @@ class Call {
     assignment.set_sample_file(received_.sample_file);
     assignment.set_most_nodes(limits().nodes);
     assignment.set_deepest_nesting(limits().nesting);
-    const auto job = std::make_shared<PooledJob>(std::move(assignment), received_.space);
+    const auto job = std::make_shared<PooledJob>(std::move(assignment), caller_.key, received_.space);
     facilities_.pool.Submit(job);
     Result<> relayed = Send(progress_);
     for (bool is_cancelled = false;;) {

@@ -24,6 +24,7 @@ struct Facilities {
 
 // What one call has to itself.
 struct Caller {
+  const std::string& key;  // Identity::key.
   Stream& stream;
   Admission::Ticket& ticket;
   CallRecord& record;  // Filled in as the call goes on.

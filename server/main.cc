@@ -4,11 +4,14 @@
 #include <absl/strings/strip.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 
 #include "core/base/file.h"
 #include "core/base/report.h"
+#include "core/base/standard_streams.h"
 #include "core/base/text.h"
 #include "proto/flags.h"
 #include "proto/unit_flags.h"
@@ -41,9 +44,8 @@ void DeclareAccess(CLI::App& app, Config& config) {
 void DeclareLimits(CLI::App& app, Limits& limits) {
   app.option_defaults()->group("Limits (those with no default here follow the machine; `whittle status` shows them)");
   const auto count = [&](const std::string& flag, int& limit, int least, int most, const std::string& help) {
-    app.add_option(flag, limit, help)
-        ->check(CLI::Range(least, most).description(""))
-        ->type_name("N")
+    AddCountFlag(
+        app, flag, least, most, [&limit](int number) { limit = number; }, help)
         ->default_str(limit == kFromMachine ? "" : std::to_string(limit));
   };
   const auto size = [&](const std::string& flag, int64_t& limit, const std::string& help) {
@@ -84,6 +86,14 @@ void DeclareFlags(CLI::App& app, Config& config, std::string& device) {
   app.footer("Each flag can also be set in the environment: --spool-dir is WHITTLED_SPOOL_DIR.");
 }
 
+// CLI11 would take "0,0", or no value at all, for "on".
+std::string ReadSwitch(const std::string& value) {
+  const std::string word = absl::AsciiStrToLower(value);
+  if (std::ranges::contains(std::to_array<std::string_view>({"1", "true", "yes", "on"}), word)) return "true";
+  if (std::ranges::contains(std::to_array<std::string_view>({"0", "false", "no", "off"}), word)) return "false";
+  throw CLI::ValidationError(Quoted(value) + " is neither true nor false");
+}
+
 // CLI11 would pass over a variable with a bad value in silence, so variables are read as the flags' defaults.
 void ReadEnvironment(CLI::App& app) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -98,17 +108,23 @@ void ReadEnvironment(CLI::App& app) {
       continue;
     }
     try {
-      if (option->count() == 0) option->add_result(value)->run_callback();
+      if (option->count() > 0) continue;
+      option->add_result(option->get_expected_max() == 0 ? ReadSwitch(value) : value)->run_callback();
     } catch (const CLI::ParseError& error) {
       throw CLI::ValidationError(variable, error.what());
     }
   }
 }
 
+int ExitStatusOf(const Result<>& outcome) {
+  if (outcome) return EXIT_SUCCESS;
+  Log(outcome.error().message);
+  return outcome.error().reason == Reason::kOptionInvalid ? kUsageError : EXIT_FAILURE;
+}
+
 int Main(int count, char** arguments) {
+  HoldStandardStreams();
   RaiseOpenFileLimit();
-  // Newer releases of ONNX Runtime read this. No thread has started that could be reading the environment.
-  setenv("ORT_DISABLE_TELEMETRY", "1", 1);
   std::signal(SIGPIPE, SIG_IGN);
   // A write past `ulimit -f` is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -123,15 +139,15 @@ int Main(int count, char** arguments) {
     app.parse(count, arguments);
     ReadEnvironment(app);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
+    if (error.get_exit_code() == 0) {
+      app.exit(error);
+      return ExitStatusOf(FlushStandardOutput());
+    }
     Log(Printable(absl::StripPrefix(error.what(), "whittled: ")) + "; see `whittled --help`");
     return kUsageError;
   }
   config.device = FromFlagValue<v1::Device>(device);
-  const Result<> served = RunServer(config);
-  if (served) return EXIT_SUCCESS;
-  Log(served.error().message);
-  return served.error().reason == Reason::kOptionInvalid ? kUsageError : EXIT_FAILURE;
+  return ExitStatusOf(RunServer(config));
 }
 
 }  // namespace

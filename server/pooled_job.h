@@ -16,9 +16,11 @@ namespace whittle::server {
 // A job on its way through the pool. The pool posts its worker's replies, and the call's thread takes them.
 class PooledJob {
  public:
-  PooledJob(Assignment assignment, const std::shared_ptr<JobSpace>& space);
+  PooledJob(Assignment assignment, std::string caller, const std::shared_ptr<JobSpace>& space);
 
   const Assignment& assignment() const { return assignment_; }
+  // Identity::key.
+  const std::string& caller() const { return caller_; }
   // The call owns it, since closing a large file takes too long for the pool's thread.
   std::shared_ptr<JobSpace> space() const { return space_.lock(); }
   // The job with the earliest turn runs next. A large job lets small ones pass, but not for ever.
@@ -35,6 +37,7 @@ class PooledJob {
 
  private:
   Assignment assignment_;
+  std::string caller_;
   std::weak_ptr<JobSpace> space_;
   Stopwatch since_queued_;
   Clock::time_point turn_;

@@ -27,6 +27,7 @@ Result<> CheckSettings(const Config& config) {
   };
   WHITTLE_TRY(check("--listen", config.listen));
   if (!config.health_listen.empty()) WHITTLE_TRY(check("--health-listen", config.health_listen));
+  if (!config.metrics_listen.empty()) WHITTLE_TRY(check("--metrics-listen", config.metrics_listen));
   if (const auto trial = File::CreateScratch(config.spool_dir); !trial) {
     return FailFromErrno("create files in the --spool-dir", config.spool_dir);
   }

@@ -44,13 +44,17 @@ class Exchange {
   Stream* stream() const { return stream_; }
 
   Result<> Admit(const Gate& gate) {
-    record_.set_caller(WHITTLE_TRY(gate.Identify(context_)));
+    const Identity identity = WHITTLE_TRY(gate.Identify(context_));
+    record_.set_caller(identity.name);
+    caller_key_ = identity.key;
     ticket_ = WHITTLE_TRY(facilities_.admission.Admit(record_.caller()));
     return {};
   }
 
   void Serve(decltype(ServeStream) serve) {
-    End(Guarded([&] { return serve(facilities_, {.stream = *stream_, .ticket = *ticket_, .record = record_}); }));
+    End(Guarded([&] {
+      return serve(facilities_, {.key = caller_key_, .stream = *stream_, .ticket = *ticket_, .record = record_});
+    }));
   }
 
   void End(const Result<>& outcome) {
@@ -82,6 +86,7 @@ class Exchange {
   grpc::CallbackServerContext& context_;
   Stream* stream_;
   std::unique_ptr<Admission::Ticket> ticket_;
+  std::string caller_key_;
   CallRecord record_;
   Stopwatch stopwatch_;
 };
@@ -112,7 +117,7 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(grpc::GenericCallbackServ
 
 grpc::ServerUnaryReactor* Service::GetCapabilities(grpc::CallbackServerContext* context,
                                                    const grpc::ByteBuffer* /*request*/, grpc::ByteBuffer* response) {
-  const Result<std::string> caller = gate_.Identify(*context);
+  const Result<Identity> caller = gate_.Identify(*context);
   if (caller) *response = grpc::ByteBuffer(&capabilities_, 1);
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
   reactor->Finish(caller ? grpc::Status::OK : ToStatus(caller.error()));

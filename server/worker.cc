@@ -10,6 +10,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/base/descriptor_passing.h"
 #include "core/base/text.h"
 #include "core/passes/catalogue.h"
 #include "proto/convert.h"
@@ -44,9 +45,9 @@ class Worker {
     ready.mutable_ready();
     if (describes_itself) Describe(backends_, *ready.mutable_ready());
     Send(ready);
-    while (const auto descriptors = ReceiveDescriptors(kWorkerSocket)) {
+    for (JobFiles::Descriptors descriptors{}; ReceiveDescriptors(kChildSocket, descriptors);) {
       // By now the job's files are closed, so they go as soon as the server is done with them.
-      Send(Run(*descriptors));
+      Send(Run(descriptors));
       // An idle worker should not sit on the memory of its largest job.
       malloc_trim(0);
     }
@@ -78,7 +79,7 @@ class Worker {
   }
 
   asio::io_context context_;
-  asio::posix::stream_descriptor socket_{context_, kWorkerSocket};
+  asio::posix::stream_descriptor socket_{context_, kChildSocket};
   Backends backends_;
 };
 
@@ -91,7 +92,7 @@ int RunWorker(bool describes_itself) {
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   ShieldProcess();
   // A process that a driver starts must not hold the socket open after we have died.
-  fcntl(kWorkerSocket, F_SETFD, FD_CLOEXEC);
+  fcntl(kChildSocket, F_SETFD, FD_CLOEXEC);
   try {
     Worker().Serve(describes_itself);
     return 0;

@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "core/base/descriptor_passing.h"
+
 namespace whittle::server {
 namespace asio = boost::asio;
 using boost::system::error_code;

@@ -40,12 +40,16 @@ Milliseconds PauseAfter(int mishaps) {
 struct Worker {
   enum class State : uint8_t { kStarting, kReady, kDying, kDismissed };
 
+  bool lives() const { return state < State::kDying; }
+  bool is_idle() const { return state == State::kReady && !job; }
+
   pid_t process = 0;
-  int seat = 0;
   std::shared_ptr<WorkerLink> link;
+  std::optional<std::string> caller;  // None while it is fresh.
+  int seat = -1;                      // It gets one with its caller.
   State state = State::kStarting;
   bool has_started = false;
-  Stopwatch in_state;  // Since it was spawned or, later, given its job.
+  Stopwatch in_state;  // Since it was spawned or, later, given its last job.
   std::shared_ptr<PooledJob> job;
   bool may_pass_job_on = false;  // It has not begun the job, and few workers have had it.
   std::optional<Stopwatch> since_cancelled;
@@ -143,8 +147,7 @@ class WorkerPool::Loop {
  private:
   int FreeSeat() const {
     const auto is_taken = [&](int seat) {
-      return std::ranges::any_of(
-          workers_, [&](const Worker& worker) { return worker.seat == seat && worker.state < Worker::State::kDying; });
+      return std::ranges::any_of(workers_, [&](const Worker& worker) { return worker.seat == seat && worker.lives(); });
     };
     int seat = 0;
     while (is_taken(seat)) ++seat;
@@ -152,13 +155,12 @@ class WorkerPool::Loop {
   }
 
   void Spawn() {
-    const Result<WorkerProcess> process = SpawnWorker(is_described_ ? kWorkerFlag : kDescribingWorkerFlag);
+    const Result<ChildProcess> process = SpawnWorker(is_described_ ? kWorkerFlag : kDescribingWorkerFlag);
     if (!process) {
       FailToStart(process.error());
       return;
     }
-    Worker& worker =
-        workers_.emplace_back(process->id, FreeSeat(), std::make_shared<WorkerLink>(context_, process->socket));
+    Worker& worker = workers_.emplace_back(process->id, std::make_shared<WorkerLink>(context_, process->socket));
     // A worker leaves the list only after its link is closed.
     worker.link->Listen(
         [this, &worker](Reply reply) {
@@ -171,10 +173,31 @@ class WorkerPool::Loop {
         });
   }
 
+  template <class Predicate>
+  int CountWorkers(Predicate holds) const {
+    return static_cast<int>(std::ranges::count_if(workers_, holds));
+  }
+
+  int CountOwned() const {
+    return CountWorkers([](const Worker& worker) { return worker.lives() && worker.caller; });
+  }
+
+  // Keeps a fresh worker for each job that waits for one, for each place that no caller has taken, and one at least.
+  void Replenish(int waiting_jobs) {
+    if (!has_started_ || is_draining_) return;
+    // A crash decides the pause, so its victim counts until it is buried.
+    const int fresh = CountWorkers([](const Worker& worker) {
+      return worker.state == Worker::State::kDying || (worker.lives() && !worker.caller);
+    });
+    for (int lack = std::max({1, waiting_jobs, limits_.workers - CountOwned()}) - fresh - spawns_due_; lack > 0; --lack)
+      SpawnAfter(PauseAfter(mishaps_));
+  }
+
   void SpawnAfter(Milliseconds pause) {
-    if (is_draining_) return;
+    ++spawns_due_;
     auto timer = std::make_shared<asio::steady_timer>(context_, pause);
     timer->async_wait([this, timer](boost::system::error_code /*never cancelled*/) {
+      --spawns_due_;
       Spawn();
       Dispatch();
     });
@@ -187,7 +210,7 @@ class WorkerPool::Loop {
     }
     Log(error.message);
     ++failed_starts_;
-    SpawnAfter(PauseAfter(++mishaps_));
+    ++mishaps_;
   }
 
   void Handle(Worker& worker, Reply reply) {
@@ -196,10 +219,10 @@ class WorkerPool::Loop {
       worker.has_started = true;
       failed_starts_ = 0;
       if (std::exchange(is_described_, true)) return;
-      for (int i = 1; i < limits_.workers; ++i) Spawn();
+      has_started_ = true;
       description_.set_value(reply.ready());
     } else if (worker.job && EndsJob(reply)) {
-      mishaps_ = 0;
+      if (failed_starts_ == 0) mishaps_ = 0;
       if (reply.retires()) Replace(worker, RestartCause::kDeviceFailed);
       std::exchange(worker.job, nullptr)->Post(std::move(reply));
     } else if (worker.job) {
@@ -215,12 +238,15 @@ class WorkerPool::Loop {
     worker.state = Worker::State::kDying;
   }
 
-  // The worker is not at fault, so its successor starts at once.
-  void Replace(Worker& worker, RestartCause cause) {
+  // The worker is not at fault.
+  static void Retire(Worker& worker) {
     Stop(worker);
     worker.state = Worker::State::kDismissed;
+  }
+
+  void Replace(Worker& worker, RestartCause cause) {
+    Retire(worker);
     metrics_.CountRestart(cause);
-    SpawnAfter(0ms);
   }
 
   void Dismiss(Worker& worker, const Verdict& verdict) {
@@ -246,7 +272,7 @@ class WorkerPool::Loop {
                                                "if it happens again, please report the model",
                                                ending)}));
     }
-    SpawnAfter(PauseAfter(++mishaps_));
+    ++mishaps_;
   }
 
   void Watch() {
@@ -264,18 +290,14 @@ class WorkerPool::Loop {
   // Follows every change: it hands out jobs, and keeps watch while any worker is other than idle.
   void Dispatch() {
     if (is_draining_) SendAwayQueue(Draining().error());
-    PoolState state;
-    for (Worker& worker : workers_) {
-      if (worker.state != Worker::State::kReady) continue;
-      while (!worker.job && !queue_.empty()) AssignNext(worker);
-      ++state.ready_workers;
-      state.busy_workers += worker.job ? 1 : 0;
-    }
-    state.can_work = state.ready_workers > 0 || failed_starts_ < kFailedStartsUntilBroken;
-    if (!state.can_work)
-      SendAwayQueue({Reason::kQueueFull, "the server's workers fail to start; try again, and see its log"});
-    state.queued_jobs = static_cast<int>(queue_.size());
-    if (state.ready_workers - state.busy_workers < std::ssize(workers_)) WatchSoon();
+    Replenish(AssignJobs());
+    const int ready = CountWorkers([](const Worker& worker) { return worker.state == Worker::State::kReady; });
+    const PoolState state{
+        .queued_jobs = static_cast<int>(queue_.size()),
+        .busy_workers = CountWorkers([](const Worker& worker) { return worker.lives() && worker.job; }),
+        .ready_workers = std::min(ready, limits_.workers),
+        .can_work = ready > 0 || CanStartWorkers()};
+    if (!std::ranges::all_of(workers_, &Worker::is_idle)) WatchSoon();
     const std::scoped_lock lock(state_mutex_);
     state_ = state;
   }
@@ -290,11 +312,56 @@ class WorkerPool::Loop {
     });
   }
 
-  void AssignNext(Worker& worker) {
-    std::shared_ptr<PooledJob> job = std::move(queue_.front());
-    queue_.pop_front();
+  bool CanStartWorkers() const { return failed_starts_ < kFailedStartsUntilBroken; }
+
+  // Returns how many jobs have a place, and wait only for a fresh worker.
+  int AssignJobs() {
+    int waiting = 0;
+    int places = limits_.workers - CountWorkers([](const Worker& worker) { return worker.job != nullptr; });
+    while (waiting < std::ssize(queue_) && waiting < places) {
+      const std::shared_ptr<PooledJob> job = queue_[waiting];
+      Worker* worker = FindWorkerFor(job->caller());
+      if (worker == nullptr && CanStartWorkers()) {
+        ++waiting;
+        continue;
+      }
+      queue_.erase(queue_.begin() + waiting);
+      if (worker != nullptr) {
+        places -= Assign(job, *worker) ? 1 : 0;
+      } else {
+        job->Post(FailureReply({Reason::kQueueFull, "the server's workers fail to start; try again, and see its log"}));
+      }
+    }
+    return waiting;
+  }
+
+  // An idle one of the caller's own, or else a fresh one, which becomes that.
+  Worker* FindWorkerFor(const std::string& caller) {
+    const auto find_idle = [&](const std::optional<std::string>& owner) {
+      return std::ranges::find_if(workers_,
+                                  [&](const Worker& worker) { return worker.is_idle() && worker.caller == owner; });
+    };
+    if (const auto own = find_idle(caller); own != workers_.end()) return &*own;
+    const auto fresh = find_idle(std::nullopt);
+    if (fresh == workers_.end()) return nullptr;
+    // With one more than can be busy, two callers who take turns need no new process.
+    if (CountOwned() > limits_.workers) RetireLongestIdle();
+    fresh->seat = FreeSeat();
+    fresh->caller = caller;
+    return &*fresh;
+  }
+
+  void RetireLongestIdle() {
+    const auto idle_time = [](const Worker& worker) {
+      return worker.is_idle() && worker.caller ? worker.in_state.elapsed() : Duration::min();
+    };
+    Retire(*std::ranges::max_element(workers_, {}, idle_time));
+  }
+
+  // False if the job's call has ended.
+  bool Assign(std::shared_ptr<PooledJob> job, Worker& worker) {
     const std::shared_ptr<JobSpace> space = job->space();
-    if (!space) return;
+    if (!space) return false;
     const int assignments = job->NoteAssigned();
     if (assignments == 1) metrics_.CountQueueWait(job->time_in_queue());
     Assignment assignment = job->assignment();
@@ -304,6 +371,7 @@ class WorkerPool::Loop {
     worker.may_pass_job_on = assignments < kMostAssignments;
     worker.since_cancelled.reset();
     worker.in_state = {};
+    return true;
   }
 
   void SendAwayQueue(const Error& error) {
@@ -320,7 +388,9 @@ class WorkerPool::Loop {
   std::deque<std::shared_ptr<PooledJob>> queue_;
   std::promise<Result<v1::GetCapabilitiesResponse>> description_;
   bool is_described_ = false;
+  bool has_started_ = false;
   bool is_draining_ = false;
+  int spawns_due_ = 0;
   int mishaps_ = 0;        // Since a job last ended by itself.
   int failed_starts_ = 0;  // In a row.
   mutable std::mutex state_mutex_;

@@ -17,8 +17,9 @@ struct PoolState {
   bool can_work = true;
 };
 
-// Long-lived worker processes, each with one job at a time, and the queue before them. One that dies, or passes a
-// job's limits, fails its own job and is replaced. Safe on any thread.
+// Worker processes, each with one job at a time, and the queue before them. A worker belongs to the caller of its first
+// job for the rest of its life, so that no memory passes between callers, and a fresh one is kept ready. One that dies,
+// or passes a job's limits, fails its own job and is replaced. Safe on any thread.
 class WorkerPool {
  public:
   WorkerPool(const Limits& limits, Metrics& metrics);

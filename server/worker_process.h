@@ -6,17 +6,12 @@
 #include <optional>
 #include <string>
 
-#include "core/base/error.h"
+#include "core/base/child_process.h"
 
 namespace whittle::server {
 
-struct WorkerProcess {
-  pid_t id = 0;
-  int socket = -1;  // The caller's to close.
-};
-
-// Spawns, and does not fork: gRPC's threads and locks must not be copied. The worker dies with the calling thread.
-Result<WorkerProcess> SpawnWorker(const char* flag);
+// The worker dies with the calling thread.
+Result<ChildProcess> SpawnWorker(const char* flag);
 
 // Kills the worker and what it has started, such as a driver's compiler.
 void Kill(pid_t worker);
@@ -25,7 +20,7 @@ void Kill(pid_t worker);
 // process for long.
 std::optional<std::string> TryReap(pid_t process);
 
-// Resident memory, without the pages that it shares with others, such as those of libraries.
+// Resident memory with that of its children, without the pages that it shares with others, such as those of libraries.
 int64_t OwnMemoryOf(pid_t process);
 
 // Keeps other processes of this user from our memory and, by way of /proc, from our open files.

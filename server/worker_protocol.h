@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "core/base/error.h"
@@ -20,7 +19,6 @@ using Reply = worker::v1::Reply;
 inline constexpr const char* kWorkerFlag = "--worker";
 // Listing the devices loads their drivers, which a replacement should not wait for.
 inline constexpr const char* kDescribingWorkerFlag = "--worker=describe";
-inline constexpr int kWorkerSocket = 3;
 
 using FrameLength = uint32_t;
 inline constexpr FrameLength kLongestFrame = 64 << 20;
@@ -29,10 +27,6 @@ inline std::string Frame(const google::protobuf::MessageLite& message) {
   const auto length = static_cast<FrameLength>(message.ByteSizeLong());
   return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + message.SerializeAsString();
 }
-
-// Neither waits for anything but the socket.
-bool SendDescriptors(int socket, const JobFiles::Descriptors& descriptors);
-std::optional<JobFiles::Descriptors> ReceiveDescriptors(int socket);
 
 inline Reply FailureReply(const Error& error) {
   Reply reply;

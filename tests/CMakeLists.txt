@@ -4,7 +4,8 @@ include(GoogleTest)
 add_library(test_support STATIC support/files.cc support/models.cc support/npz.cc support/process.cc support/runtime.cc)
 target_link_libraries(test_support
   PUBLIC whittle_core GTest::gmock ONNX::onnx_proto protobuf::libprotobuf
-  PRIVATE ONNX::onnx onnxruntime::onnxruntime ZLIB::ZLIB)
+  PRIVATE ONNX::onnx ZLIB::ZLIB ${CMAKE_DL_LIBS})
+add_dependencies(test_support whittle-runtime)
 # Only this file holds paths, so that ccache serves the others to a clone anywhere.
 set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROGRAM_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
@@ -31,17 +32,22 @@ add_dependencies(service_support whittle whittled)
 target_link_libraries(service_test PRIVATE service_support whittle_intake)
 
 # The command line, with wrong rules added to those of rules::ControlFlow().
-add_executable(whittle-planted service/planted_rules.cc ../client/cli/hand_over.cc)
+add_executable(whittle-planted service/planted_rules.cc support/files.cc ../client/cli/hand_over.cc)
 target_link_libraries(whittle-planted PRIVATE whittle_cli)
 target_link_options(whittle-planted PRIVATE LINKER:--wrap=_ZN7whittle5rules11ControlFlowEv)
 set_target_properties(whittle-planted PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(service_test whittle-planted)
+
+# For the Python tests, which kill runs at each of their steps.
+add_library(saboteur MODULE support/saboteur.cc)
+target_link_libraries(saboteur PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)
 
 add_test(NAME Setup.FetchesMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/environment_test.sh)
 add_test(NAME Setup.DemoWorksOffline COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/demo_test.sh ${PROJECT_BINARY_DIR})
+add_test(NAME Setup.InstalledTreeStarts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/installed_test.sh ${PROJECT_BINARY_DIR})
 add_test(NAME Setup.LayerCheckFindsFaults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/layers_test.sh)
 add_test(NAME Kernels.MatchTheirDefinitionsOnTheCpu COMMAND whittle-kernels check cpu)
 add_test(NAME Kernels.MatchTheirDefinitionsOnOpenCl COMMAND whittle-kernels check 0)

@@ -60,19 +60,23 @@ void HtmlTable::Add(const std::vector<Html>& cells) {
   rows_ += Html::Raw("\n") + Tag("tr", row);
 }
 
-std::string Page(std::string_view title, const Html& body) {
-  return fmt::format(R"(<!DOCTYPE html>
+constexpr std::string_view kPageHead = R"(<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)";
+
+bool IsOwnPage(std::string_view text) { return text.starts_with(kPageHead); }
+
+std::string Page(std::string_view title, const Html& body) {
+  return fmt::format(R"({3}
 <title>{0}</title>
 <style>{1}</style>
 <h1>{0}</h1>
 {2}
 </html>
 )",
-                     Html(title).markup(), kStyle, body.markup());
+                     Html(title).markup(), kStyle, body.markup(), kPageHead);
 }
 
 }  // namespace whittle::cli

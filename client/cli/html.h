@@ -44,5 +44,7 @@ class HtmlTable {
 };
 
 std::string Page(std::string_view title, const Html& body);
+// Whether a file starts as every such page does.
+bool IsOwnPage(std::string_view text);
 
 }  // namespace whittle::cli

@@ -5,7 +5,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/table.h"
-#include "client/input_files.h"
+#include "client/files/input_files.h"
 #include "core/base/text.h"
 #include "core/ir/measure.h"
 #include "core/ir/print.h"

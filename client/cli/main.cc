@@ -9,9 +9,12 @@
 #include "client/cli/commands.h"
 #include "client/cli/option_flags.h"
 #include "client/cli/wording.h"
-#include "client/result_files.h"
+#include "client/files/staging.h"
+#include "core/base/file.h"
 #include "core/base/report.h"
+#include "core/base/standard_streams.h"
 #include "core/base/text.h"
+#include "proto/unit_flags.h"
 
 namespace whittle::cli {
 namespace {
@@ -83,7 +86,7 @@ void CleanUpOnInterrupt() {
   std::thread([signals] {
     int received = 0;
     sigwait(&signals, &received);
-    client::ResultFiles::AbandonAll();
+    client::Staging::AbandonAll();
     // A driver may have put in a handler of its own.
     std::signal(received, SIG_DFL);
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
@@ -95,7 +98,7 @@ void CleanUpOnInterrupt() {
 void EndAfter(std::chrono::milliseconds timeout) {
   std::thread([timeout] {
     std::this_thread::sleep_for(timeout);
-    client::ResultFiles::AbandonAll();
+    client::Staging::AbandonAll();
     std::_Exit(Report(
         {Reason::kDeadlineExceeded, "the job ran past " + FormatDuration(timeout) + "; give a longer --timeout"}));
   }).detach();
@@ -118,9 +121,9 @@ void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
       command.add_option("OUT", arguments.output, "The result; external weights go to OUT.data")->type_name("");
   command.add_option("-o,--output", arguments.output, "The same as OUT")->type_name("OUT")->excludes(positional);
   command.add_flag("--in-place", arguments.is_in_place, "Replace IN");
-  command.add_option("-j,--jobs", arguments.jobs, "Models of a folder at a time (default: 2 to 4)")
-      ->check(CLI::Range(1, 256).description(""))
-      ->type_name("N");
+  AddCountFlag(
+      command, "-j,--jobs", 1, 256, [&arguments](int jobs) { arguments.jobs = jobs; },
+      "Models of a folder at a time (default: 2 to 4)");
   command.add_flag("--explain", arguments.explains, "Say what stayed, and why");
   DeclareReporting(command, arguments.reports, arguments.is_quiet);
   DeclareOptionFlags(command, arguments.options);
@@ -228,16 +231,15 @@ Result<> ParseAndRun(int count, char** words) {
 }
 
 int Main(int count, char** words) {
+  HoldStandardStreams();
   // gRPC and protobuf would log their side of an error beside our one line.
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
   RaiseOpenFileLimit();
-  // Newer releases of ONNX Runtime read this. No thread has started that could be reading the environment.
-  setenv("ORT_DISABLE_TELEMETRY", "1", 1);
   // A write past `ulimit -f` is then an error like a full disk, and is cleaned up after.
   std::signal(SIGXFSZ, SIG_IGN);
   CleanUpOnInterrupt();
-  const Result<> outcome = ParseAndRun(count, words);
+  const Result<> outcome = ParseAndRun(count, words).and_then(FlushStandardOutput);
   return outcome ? kDone : Report(outcome.error());
 }
 
@@ -245,5 +247,7 @@ int Main(int count, char** words) {
 }  // namespace whittle::cli
 
 int main(int count, char** words) try { return whittle::cli::Main(count, words); } catch (const std::exception& error) {
+  // fmt throws when it cannot print.
+  if (const auto flushed = whittle::FlushStandardOutput(); !flushed) return whittle::cli::Report(flushed.error());
   return whittle::cli::Report({.reason = whittle::Reason::kInvariantBroken, .message = error.what()});
 }

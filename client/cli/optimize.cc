@@ -9,7 +9,7 @@
 #include "client/cli/report_file.h"
 #include "client/cli/screens.h"
 #include "client/cli/wording.h"
-#include "client/data_names.h"
+#include "client/files/publisher.h"
 #include "client/folder.h"
 #include "core/base/text.h"
 #include "core/pipeline/job.h"
@@ -48,7 +48,6 @@ std::string Findings(const v1::Summary& summary, const OptimizeArguments& argume
 Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request, const client::Optimizer& optimize,
                      const ReportFiles& reports) {
   const Stopwatch stopwatch;
-  if (request.is_in_place) request.options = client::PlaceAmongNeighbours(request.input, request.options);
   std::optional<ProgressLine> progress(std::in_place, !arguments.is_quiet);
   request.on_event = [&](const v1::Event& event) { progress->Show(event); };
   request.on_transfer = [&](client::Direction direction, int64_t done, int64_t total) {
@@ -136,6 +135,15 @@ Result<> OptimizeMany(const OptimizeArguments& arguments, const client::Request&
   return reported;
 }
 
+// What the command reads besides its models.
+std::vector<fs::path> FurtherInputsOf(const OptimizeArguments& arguments) {
+  const client::ConnectionOptions& connection = arguments.server.connection;
+  std::vector<fs::path> files = {arguments.sample, arguments.server.token_file, connection.tls_authorities,
+                                 connection.tls_certificate, connection.tls_key};
+  for (const v1::Binding& binding : arguments.options.binds()) files.emplace_back(binding.file());
+  return files;
+}
+
 }  // namespace
 
 Result<> RunOptimize(const OptimizeArguments& arguments) {
@@ -145,16 +153,23 @@ Result<> RunOptimize(const OptimizeArguments& arguments) {
     return Fail(Reason::kOptionInvalid,
                 "--in-place replaces the input, and another output is given; leave one of them out");
   }
-  const client::Request request{.input = arguments.input,
-                                .output = arguments.is_in_place ? arguments.input : arguments.output,
-                                .options = arguments.options,
-                                .wants_digests = !arguments.reports.empty(),
-                                .request_id = arguments.request_id,
-                                .sample = arguments.sample,
-                                .is_in_place = arguments.is_in_place};
+  client::Request request{.input = arguments.input,
+                          .output = arguments.is_in_place ? arguments.input : arguments.output,
+                          .options = arguments.options,
+                          .wants_digests = !arguments.reports.empty(),
+                          .request_id = arguments.request_id,
+                          .sample = arguments.sample,
+                          .is_in_place = arguments.is_in_place,
+                          .publisher = std::make_shared<client::Publisher>()};
   const bool is_folder = fs::is_directory(request.input, ignored);
+  // transformers.js derives the names of a model's data files.
+  if ((is_folder || request.is_in_place) && request.options.weights() == v1::WEIGHTS_UNSPECIFIED)
+    request.options.set_weights(v1::WEIGHTS_SAME);
+  std::vector<fs::path> inputs = FurtherInputsOf(arguments);
+  for (const fs::path& input : inputs) request.publisher->Protect(input);
+  inputs.push_back(request.input);
   const ReportFiles reports = WHITTLE_TRY(
-      ReportFiles::Check(arguments.reports, {request.input, request.output}, is_folder ? request.output : fs::path()));
+      ReportFiles::Check(arguments.reports, {.inputs = inputs, .output = request.output, .is_folder = is_folder}));
   const client::Optimizer optimize = ChooseOptimizer(arguments.server);
   if (is_folder) return OptimizeMany(arguments, request, optimize, reports);
   return OptimizeOne(arguments, request, optimize, reports);

@@ -1,12 +1,13 @@
 #include "client/cli/option_flags.h"
 
 #include <CLI/CLI.hpp>
-#include <absl/strings/numbers.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/ranges.h>
 
 #include "core/base/text.h"
 #include "proto/flags.h"
+#include "proto/unit_flags.h"
 
 namespace whittle::cli {
 namespace {
@@ -27,8 +28,8 @@ void AddChoice(CLI::App& command, const std::string& flag, v1::Options& options,
 }
 
 int64_t ParseSize(const std::string& text, const std::string& flag, const std::string& example) {
-  int64_t size = -1;
-  if (!absl::SimpleAtoi(text, &size) || size < 0) throw CLI::ValidationError(flag, "write it as in " + example);
+  const int64_t size = ParseInteger(absl::StripAsciiWhitespace(text)).value_or(-1);
+  if (size < 0) throw CLI::ValidationError(flag, "write it as in " + example);
   return size;
 }
 
@@ -54,7 +55,9 @@ void AddInputShape(const std::string& text, v1::Options& options) {
   const auto [name, list] = SplitAtLast(text.contains(':') ? text : ":" + text, ':');
   v1::InputShape& shape = *options.add_input_shapes();
   shape.set_name(Printable(name));
-  const std::vector<std::string> sizes = absl::StrSplit(list, ',', absl::SkipEmpty());
+  std::vector<std::string> sizes = absl::StrSplit(list, ',');
+  // A scalar has no sizes, and Python ends a list of one with a comma.
+  if (sizes.back().empty()) sizes.pop_back();
   for (const std::string& size : sizes) shape.add_sizes(ParseSize(size, "--input-shape", "ids:1,128"));
 }
 
@@ -92,9 +95,9 @@ void AddSwitch(CLI::App& command, const std::string& flag, v1::Options& options,
 }
 
 CLI::Option* AddOpset(CLI::App& command, const std::string& flag, v1::Options& options, const std::string& help) {
-  return command.add_option_function<int32_t>(
-                    flag, [&options](int32_t opset) { options.set_opset(opset); }, help)
-      ->type_name("N");
+  // A server may know newer opsets than this program.
+  constexpr int kMaxOpset = 1000;
+  return AddCountFlag(command, flag, 1, kMaxOpset, [&options](int opset) { options.set_opset(opset); }, help);
 }
 
 void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
@@ -171,15 +174,13 @@ void DeclareSizeFlags(CLI::App& command, v1::Options& options) {
 }
 
 void DeclareToleranceFlags(CLI::App& command, v1::Options& options) {
-  command
-      .add_option_function<double>(
-          "--rtol", [&options](double value) { options.set_rtol(value); },
-          "Relative tolerance (default: by element type)")
+  AddRealFlag(
+      command, "--rtol", [&options](double value) { options.set_rtol(value); },
+      "Relative tolerance (default: by element type)")
       ->type_name("R");
-  command
-      .add_option_function<double>(
-          "--atol", [&options](double value) { options.set_atol(value); },
-          "Absolute tolerance (default: R x a typical value)")
+  AddRealFlag(
+      command, "--atol", [&options](double value) { options.set_atol(value); },
+      "Absolute tolerance (default: R x a typical value)")
       ->type_name("A");
 }
 

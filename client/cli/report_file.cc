@@ -3,8 +3,13 @@
 #include <absl/strings/ascii.h>
 #include <google/protobuf/json/json.h>
 
+#include <algorithm>
+
+#include "client/cli/html.h"
 #include "client/cli/html_report.h"
-#include "client/result_files.h"
+#include "client/files/publication.h"
+#include "client/folder_contents.h"
+#include "core/tensor/bytes.h"
 
 namespace whittle::cli {
 namespace {
@@ -22,55 +27,69 @@ std::string ToJson(const google::protobuf::Message& report) {
   return json;
 }
 
-// Neither need exist.
-bool IsSamePlace(const fs::path& first, const fs::path& second) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(first), ignored) == fs::weakly_canonical(fs::absolute(second), ignored);
-}
-
 bool AwaitsFolder(const fs::path& report, const fs::path& folder) {
-  std::error_code ignored;
-  return !folder.empty() && !fs::exists(folder, ignored) && IsSamePlace(report, folder / report.filename());
+  return !folder.empty() && !client::IsTaken(folder) &&
+         client::EntryOf(report).parent_path() == client::Resolved(folder);
 }
 
-Result<> CheckApart(const fs::path& report, const fs::path& model) {
-  if (IsSamePlace(report, model)) {
-    return Fail(Reason::kOptionInvalid, "the report and a model are the same file; give them two names");
-  }
-  // Only an existing file could be one of the model's data files, which an import finds. A model that cannot be
-  // read is for the job to report.
-  Result<client::InputFiles> inputs = client::InputFiles::Open(model);
+bool IsReport(const fs::path& path) {
+  constexpr int64_t kMaxBytes = 256 << 20;
+  const auto file = File::OpenForReading(path, "");
+  const auto bytes = file && (*file)->size() <= kMaxBytes ? Bytes(*file, 0, (*file)->size()).InMemory() : Fail({}, "");
+  if (!bytes) return false;
+  // Any JSON object with no field of its own would parse too.
+  const auto is_one = [text = bytes->view()](auto report, std::string_view field) {
+    return text.contains(field) && google::protobuf::json::JsonStringToMessage(text, &report).ok();
+  };
+  return IsOwnPage(bytes->view()) || is_one(v1::Summary(), R"("passes")") ||
+         is_one(v1::FolderReport(), R"("copiedFiles")");
+}
+
+// A model that cannot be read is for the job to report.
+void ProtectInput(client::Publisher& publisher, const fs::path& input, bool spares_models_only) {
   std::error_code ignored;
-  if (!inputs || !fs::exists(report, ignored)) return {};
-  std::ignore = inputs->Import();
-  return client::ResultFiles(*inputs).Check(report);
+  if (fs::is_directory(input, ignored)) {
+    const auto contents = client::FolderContents::Read(client::Resolved(input), /*enters_links=*/!spares_models_only);
+    if (contents && !spares_models_only) contents->ProtectAll(publisher);
+    for (const fs::path& model : contents ? contents->models() : std::vector<fs::path>())
+      ProtectInput(publisher, model, true);
+  } else if (auto files = fs::is_regular_file(input, ignored) ? client::InputFiles::Open(input) : Fail({}, "")) {
+    files->OpenAllData();
+    for (const std::shared_ptr<const File>& file : files->files()) publisher.Protect(*file);
+  }
 }
 
 }  // namespace
 
-Result<ReportFiles> ReportFiles::Check(const std::vector<std::string>& paths, const std::vector<fs::path>& models,
-                                       const fs::path& output_folder) {
+Result<ReportFiles> ReportFiles::Check(const std::vector<std::string>& paths, const Surroundings& around) {
   ReportFiles files;
+  files.paths_ = paths;
   for (const fs::path path : paths) {
+    client::Publisher publisher;
+    // Only a file that exists can be an input. The last run's report may lie in an input folder.
+    if (client::IsTaken(path)) {
+      for (const fs::path& input : around.inputs) ProtectInput(publisher, input, IsReport(path));
+    }
     if (ExtensionOf(path) != ".json" && ExtensionOf(path) != ".html") {
       return Fail(Reason::kOptionInvalid, "a report is JSON or HTML; give --report a name that ends in .json or .html");
     }
-    if (!AwaitsFolder(path, output_folder)) WHITTLE_TRY(client::ResultFiles(client::InputFiles()).Check(path));
-    for (const fs::path& model : models) {
-      if (!model.empty()) WHITTLE_TRY(CheckApart(path, model));
-    }
-    files.paths_.push_back(path);
+    if (!around.output.empty() && client::Resolved(path) == client::Resolved(around.output))
+      return Fail(Reason::kOptionInvalid, "the report and a model are the same file; give them two names");
+    if (!around.is_folder || !AwaitsFolder(path, around.output)) WHITTLE_TRY(publisher.Check(path));
   }
   return files;
 }
 
 template <class Report>
 Result<> ReportFiles::WriteAll(const Report& report) const {
-  const client::InputFiles none;
-  for (const fs::path& path : paths_) {
-    client::ResultFiles file(none);
-    WHITTLE_TRY(WHITTLE_TRY(file.Create(path))->Append(ExtensionOf(path) == ".json" ? ToJson(report) : ToHtml(report)));
-    WHITTLE_TRY(file.Commit());
+  client::Publisher publisher;
+  for (const fs::path path : paths_) {
+    std::error_code ignored;
+    fs::create_directories(client::FolderOf(path), ignored);
+    const auto publication = WHITTLE_TRY(
+        client::Publication::Begin(publisher, {.destination = path, .access = client::Access::ForNewFile()}));
+    WHITTLE_TRY(publication->main_file()->Append(ExtensionOf(path) == ".json" ? ToJson(report) : ToHtml(report)));
+    WHITTLE_TRY(publication->Commit());
   }
   return {};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "core/base/error.h"
@@ -11,11 +12,17 @@ namespace whittle::cli {
 // The files that --report names. Each is JSON or HTML, by its extension.
 class ReportFiles {
  public:
-  // Before the job, so that a bad path costs no work and leaves no model without its report. No report may be one
-  // of the `models`, or a data file of one. A report's folder must exist, or be the `output_folder` of the job.
-  static Result<ReportFiles> Check(const std::vector<std::string>& paths,
-                                   const std::vector<std::filesystem::path>& models,
-                                   const std::filesystem::path& output_folder = {});
+  struct Surroundings {
+    // Models, folders of them, and any other file that the command reads.
+    std::vector<std::filesystem::path> inputs;
+    std::filesystem::path output;
+    bool is_folder = false;
+    // Then a folder's files may be replaced, but for its models and their data.
+  };
+
+  // Before the job, so that a bad path costs no work and leaves no model without its report. No report may be an input.
+  // Its folder must exist, or be the output folder.
+  static Result<ReportFiles> Check(const std::vector<std::string>& paths, const Surroundings& around);
 
   bool empty() const { return paths_.empty(); }
   Result<> Write(const v1::Summary& summary) const;
@@ -25,7 +32,7 @@ class ReportFiles {
   template <class Report>
   Result<> WriteAll(const Report& report) const;
 
-  std::vector<std::filesystem::path> paths_;
+  std::vector<std::string> paths_;
 };
 
 }  // namespace whittle::cli

@@ -10,9 +10,9 @@ CLI::Option* DeclareServerFlags(CLI::App& command, ServerArguments& arguments, c
   CLI::Option* server =
       command.add_option("--server", arguments.address, help)->envname("WHITTLE_SERVER")->type_name("HOST:PORT");
   AddTimeFlag(command, "--timeout", connection.timeout, "Give up after this time, as in 90s or 10m");
-  command.add_option("--retries", connection.retries, "If unavailable (default: 8; 3 if nobody answers)")
-      ->check(CLI::Range(0, 1000).description(""))
-      ->type_name("N");
+  AddCountFlag(
+      command, "--retries", 0, 1000, [&connection](int count) { connection.retries = count; },
+      "If unavailable (default: 8; 3 if nobody answers)");
   command.add_option("--token-file", arguments.token_file, "Send this token (default: WHITTLE_TOKEN)")
       ->type_name("FILE");
   command.add_flag("--tls", connection.uses_tls, "Use TLS; each of the next three implies it");

@@ -3,8 +3,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/finding_screens.h"
 #include "client/cli/report_file.h"
-#include "client/input_files.h"
-#include "client/naming.h"
+#include "client/files/input_files.h"
+#include "client/files/naming.h"
 #include "core/base/sha256.h"
 #include "core/pipeline/verification.h"
 #include "proto/convert.h"
@@ -42,8 +42,8 @@ Result<Verification> Compare(const VerifyArguments& arguments, v1::Summary& summ
 }  // namespace
 
 Result<> RunVerify(const VerifyArguments& arguments) {
-  const ReportFiles reports =
-      WHITTLE_TRY(ReportFiles::Check(arguments.reports, {arguments.original, arguments.result}));
+  const ReportFiles reports = WHITTLE_TRY(
+      ReportFiles::Check(arguments.reports, {.inputs = {arguments.original, arguments.result, arguments.sample}}));
   v1::Summary summary;
   summary.set_version(Version());
   summary.mutable_input()->add_files()->set_name(client::DisplayName(arguments.original));

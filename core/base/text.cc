@@ -32,7 +32,34 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+template <class Number>
+std::optional<Number> ParseWhole(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
+  if (digits.size() > 1 && digits[0] == '0' && std::isdigit(static_cast<unsigned char>(digits[1])) != 0)
+    return std::nullopt;
+  if (text.starts_with('+') && !digits.starts_with('-')) text = digits;
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// A number, and the letters at the end. Spaces may stand around each.
+std::pair<std::string_view, std::string> SplitUnit(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  const std::string_view number = text.substr(0, text.find_last_of("0123456789") + 1);
+  std::string unit(text.substr(number.size()));
+  std::erase(unit, ' ');
+  return {number, unit};
+}
+
 }  // namespace
+
+std::optional<int64_t> ParseInteger(std::string_view text) { return ParseWhole<int64_t>(text); }
+
+std::optional<double> ParseReal(std::string_view text) {
+  const std::optional<double> number = ParseWhole<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
 
 std::string Printable(std::string_view text, size_t max_bytes) {
   const std::string literal = fmt::format("{:?}", text.substr(0, max_bytes));
@@ -61,14 +88,15 @@ std::string Counted(int64_t count, std::string_view noun) {
 }
 
 std::optional<int64_t> ParseBytes(std::string_view text) {
-  double amount = -1;
-  std::string unit(std::from_chars(text.begin(), text.end(), amount).ptr, text.end());
-  std::erase(unit, ' ');
+  auto [number, unit] = SplitUnit(text);
+  double amount = ParseReal(number).value_or(-1);
   std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
   if (unit.ends_with('b')) unit.pop_back();
   const bool is_binary = unit.size() == 2 && unit[1] == 'i';
   const size_t power = unit.empty() ? 0 : std::string_view(" kmgt").find(unit[0]);
   if (power == std::string_view::npos || (unit.size() > 1 && !is_binary)) return std::nullopt;
+  // There is no part of a byte, so in "1.000" the point stands between thousands.
+  if (power == 0 && number.contains('.') && !number.contains('e')) return std::nullopt;
   amount *= std::pow(is_binary ? 1024 : 1000, power);
   return amount >= 0 && amount <= 0x1p60 ? std::optional(static_cast<int64_t>(amount)) : std::nullopt;
 }
@@ -81,9 +109,8 @@ std::string FormatDuration(std::chrono::milliseconds duration) {
 
 std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text) {
   constexpr auto kLongest = std::chrono::milliseconds(std::chrono::years(10)).count();
-  double amount = -1;
-  std::string name(std::from_chars(text.begin(), text.end(), amount).ptr, text.end());
-  std::erase(name, ' ');
+  const auto [number, name] = SplitUnit(text);
+  double amount = ParseReal(number).value_or(-1);
   const auto* unit = std::ranges::find(kTimeUnits, name.empty() ? "s" : name, &TimeUnit::name);
   if (unit == kTimeUnits.end()) return std::nullopt;
   amount *= static_cast<double>(unit->milliseconds);
@@ -94,9 +121,8 @@ std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text) {
 bool IsHostAndPort(std::string_view address) {
   const size_t colon = address.rfind(':');
   if (colon == std::string_view::npos || colon == 0 || address.contains('/')) return false;
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(address.begin() + colon + 1, address.end(), port);
-  return error == std::errc() && end == address.end();
+  const std::string_view port = address.substr(colon + 1);
+  return !port.starts_with('+') && ParseWhole<uint16_t>(port);
 }
 
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {

@@ -22,6 +22,12 @@ std::string FormatBytes(int64_t bytes);
 // As in "1 node" and "2 nodes".
 std::string Counted(int64_t count, std::string_view noun);
 
+// Each number is read whole and in decimal, or not at all. A leading zero could mean octal, or be what a comma between
+// thousands has left, so there may be none.
+std::optional<int64_t> ParseInteger(std::string_view text);
+// Reads "0.001" or "1e-3". Nothing for what is not finite.
+std::optional<double> ParseReal(std::string_view text);
+
 // Reads "0", "500kB" or "1.5 MiB". Nothing for any other form, or past 2^60.
 std::optional<int64_t> ParseBytes(std::string_view text);
 

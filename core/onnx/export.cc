@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "core/base/text.h"
@@ -45,6 +46,13 @@ Type TypeToDeclare(const Value& value) {
   return value.type().WithShape(std::move(shape));
 }
 
+// The one kind of operand that shape inference reads and that can be large.
+bool GivesSplitSizes(const Value& value) {
+  return value.dtype() == DType::kInt64 && std::ranges::any_of(value.uses(), [](const Use& use) {
+           return use.slot() == 1 && use.user().op_type().starts_with("Split");
+         });
+}
+
 Rope NodeHead(const std::string& op_type, std::span<const std::string> inputs, std::span<const std::string> outputs) {
   Rope rope;
   for (const std::string& name : inputs) rope.AppendField(NodeProto::kInputFieldNumber, name);
@@ -84,11 +92,11 @@ class NodeNames {
 
 class Encoder {
  public:
-  Encoder(const Model& model, const Names& names, Weights weights, const ExportOptions& options,
+  Encoder(const Model& model, const Names& names, const Storage& storage, const ExportOptions& options,
           int64_t value_info_room)
-      : model_(model), names_(names), tensors_(weights, options), value_info_room_(value_info_room) {}
+      : model_(model), names_(names), tensors_(storage, options), value_info_room_(value_info_room) {}
 
-  EncodedModel Encode() && {
+  EncodedModel Encode() {
     const ModelHeader& header = model_.header();
     ModelProto head;
     head.set_ir_version(header.ir_version);
@@ -98,10 +106,14 @@ class Encoder {
     for (const Function& function : model_.functions())
       rope.AppendField(ModelProto::kFunctionsFieldNumber, Encode(function));
 
-    EncodedModel encoded{.files = std::move(tensors_.data_files()), .size_bytes = rope.size() + tensors_.data_bytes()};
+    EncodedModel encoded{.files = std::move(tensors_.data_files()), .reference_bytes = tensors_.reference_bytes()};
     encoded.files.insert(encoded.files.begin(), {.name = std::string(kResultModelName), .contents = std::move(rope)});
+    for (const EncodedFile& file : encoded.files) encoded.size_bytes += file.contents.size();
     return encoded;
   }
+
+  // After Encode.
+  SharedRanges FindSharedRanges() { return SharedRanges(std::move(tensors_.sources())); }
 
  private:
   Rope Encode(const Function& function) {
@@ -157,7 +169,9 @@ class Encoder {
   void AppendInitializer(const Value& value, Rope& graph) {
     const std::string& name = names_.Of(value);
     if (const Tensor* tensor = value.contents() != nullptr ? value.contents() : std::get_if<Tensor>(&value.initial())) {
-      graph.AppendField(GraphProto::kInitializerFieldNumber, tensors_.EncodeWeight(*tensor, name));
+      graph.AppendField(GraphProto::kInitializerFieldNumber, GivesSplitSizes(value)
+                                                                 ? TensorWriter::EncodeInline(*tensor, name)
+                                                                 : tensors_.EncodeWeight(*tensor, name));
     } else if (const auto* sparse = std::get_if<SparseTensor>(&value.initial())) {
       graph.AppendField(GraphProto::kSparseInitializerFieldNumber, TensorWriter::EncodeSparse(*sparse, name));
     }
@@ -235,10 +249,21 @@ class Encoder {
 };
 
 EncodedModel EncodeWithin(const Model& model, const Names& names, Weights weights, const ExportOptions& options) {
-  EncodedModel full = Encoder(model, names, weights, options, kUnlimited).Encode();
+  Storage storage{.weights = weights};
+  const auto encode = [&](int64_t value_info_room) {
+    return Encoder(model, names, storage, options, value_info_room).Encode();
+  };
+  Encoder first(model, names, storage, options, kUnlimited);
+  EncodedModel full = first.Encode();
+  storage.shared = first.FindSharedRanges();
+  if (!storage.shared.empty()) full = encode(kUnlimited);
   if (full.size_bytes <= options.most_bytes) return full;
-  EncodedModel bare = Encoder(model, names, weights, options, 0).Encode();
-  EncodedModel partial = Encoder(model, names, weights, options, options.most_bytes - bare.size_bytes).Encode();
+  EncodedModel bare = encode(0);
+  if (bare.size_bytes > options.most_bytes) {
+    storage.aligns = false;
+    bare = encode(0);
+  }
+  EncodedModel partial = encode(options.most_bytes - bare.size_bytes);
   // The lengths of the messages around the entries grow too.
   return partial.size_bytes <= options.most_bytes ? std::move(partial) : std::move(bare);
 }

@@ -16,7 +16,7 @@ struct ExportOptions {
   Weights weights = Weights::kAuto;
   std::string data_file_name;
   std::vector<std::string> input_data_files;  // Canonical locations.
-  // Inferred value_info is written only as far as it keeps EncodedModel::size_bytes within this.
+  // Inferred value_info, and then padding, are written only as far as they keep EncodedModel::size_bytes within this.
   int64_t most_bytes = std::numeric_limits<int64_t>::max();
 };
 
@@ -27,7 +27,8 @@ struct EncodedFile {
 
 struct EncodedModel {
   std::vector<EncodedFile> files;  // The model comes first.
-  int64_t size_bytes = 0;          // Of all files, without the padding that aligns tensors.
+  int64_t size_bytes = 0;          // Of all files.
+  int64_t reference_bytes = 0;     // The part of that which says where in a data file each tensor lies.
 };
 
 // Lays out the files of a model, and reads no weight.

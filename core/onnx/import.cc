@@ -156,9 +156,9 @@ Result<ImportedModel> ImportModel(const std::shared_ptr<const File>& file, const
   proto.clear_graph();
   proto.clear_functions();
   model->header().extras = proto.SerializeAsString();
-  return ImportedModel{.model = std::move(model),
-                       .data_files = tensors.data_files(),
-                       .size_bytes = file->size() + tensors.external_bytes()};
+  ImportedModel imported{.model = std::move(model), .data_files = tensors.data_files(), .size_bytes = file->size()};
+  for (const DataFile& data : imported.data_files) imported.size_bytes += data.file->size();
+  return imported;
 }
 
 }  // namespace whittle

@@ -20,13 +20,10 @@ struct DataFile {
   std::shared_ptr<const File> file;
 };
 
-// The name of a data file in a result that keeps the input's files: its location without "./" and the like.
-std::string CanonicalLocation(const std::string& location);
-
 struct ImportedModel {
   std::unique_ptr<Model> model;
   std::vector<DataFile> data_files;  // In order of first use.
-  int64_t size_bytes = 0;            // The model's file, and the ranges of the data files that it uses.
+  int64_t size_bytes = 0;            // Of its files, as they lie on disk.
 };
 
 // Reads and checks a model. Large tensors stay ranges of their files, and are not read.

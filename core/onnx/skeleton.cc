@@ -7,60 +7,21 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "core/base/text.h"
 #include "core/onnx/foreign_formats.h"
+#include "core/onnx/locations.h"
+#include "core/onnx/routes.h"
 
 namespace whittle {
 namespace {
 
-using google::protobuf::MessageLite;
+using google::protobuf::MessageLite, onnx::TensorProto;
 using Wire = google::protobuf::internal::WireFormatLite;
 
 // A message below this size holds no large tensor, and is not walked into.
 constexpr int64_t kLargeMessage = 4096;
-// Protobuf's own limit.
-constexpr int kDeepest = 100;
-
-enum class Kind : uint8_t { kModel, kFunction, kGraph, kNode, kAttribute, kSparse, kTensor };
-
-// A field through which tensors are reached.
-struct Route {
-  Kind parent;
-  int field;
-  Kind child;
-  MessageLite* (*open)(MessageLite& parent);
-};
-
-template <class Parent, class Child>
-Parent* OwnerOf(Child* (Parent::*)());
-
-template <auto kAccessor>
-MessageLite* Open(MessageLite& parent) {
-  return (static_cast<decltype(OwnerOf(kAccessor))>(&parent)->*kAccessor)();
-}
-
-using onnx::AttributeProto, onnx::FunctionProto, onnx::GraphProto, onnx::ModelProto, onnx::NodeProto,
-    onnx::SparseTensorProto, onnx::TensorProto;
-
-constexpr auto kRoutes = std::to_array<Route>({
-    {Kind::kModel, ModelProto::kGraphFieldNumber, Kind::kGraph, Open<&ModelProto::mutable_graph>},
-    {Kind::kModel, ModelProto::kFunctionsFieldNumber, Kind::kFunction, Open<&ModelProto::add_functions>},
-    {Kind::kFunction, FunctionProto::kNodeFieldNumber, Kind::kNode, Open<&FunctionProto::add_node>},
-    {Kind::kGraph, GraphProto::kNodeFieldNumber, Kind::kNode, Open<&GraphProto::add_node>},
-    {Kind::kGraph, GraphProto::kInitializerFieldNumber, Kind::kTensor, Open<&GraphProto::add_initializer>},
-    {Kind::kGraph, GraphProto::kSparseInitializerFieldNumber, Kind::kSparse, Open<&GraphProto::add_sparse_initializer>},
-    {Kind::kNode, NodeProto::kAttributeFieldNumber, Kind::kAttribute, Open<&NodeProto::add_attribute>},
-    {Kind::kAttribute, AttributeProto::kTFieldNumber, Kind::kTensor, Open<&AttributeProto::mutable_t>},
-    {Kind::kAttribute, AttributeProto::kGFieldNumber, Kind::kGraph, Open<&AttributeProto::mutable_g>},
-    {Kind::kAttribute, AttributeProto::kGraphsFieldNumber, Kind::kGraph, Open<&AttributeProto::add_graphs>},
-    {Kind::kAttribute, AttributeProto::kSparseTensorFieldNumber, Kind::kSparse,
-     Open<&AttributeProto::mutable_sparse_tensor>},
-    {Kind::kSparse, SparseTensorProto::kValuesFieldNumber, Kind::kTensor, Open<&SparseTensorProto::mutable_values>},
-    {Kind::kSparse, SparseTensorProto::kIndicesFieldNumber, Kind::kTensor, Open<&SparseTensorProto::mutable_indices>},
-});
 
 // Packed floats and doubles are raw data under another field number.
 bool HoldsRawBytes(int field) {
@@ -84,15 +45,14 @@ class Walker {
     std::ignore = input_.PushLimit(static_cast<int>(file->size()));
   }
 
-  Result<> Walk(Kind kind, MessageLite& message, int64_t end, int depth) {
-    if (depth > kDeepest) return Damaged();
-    if (kind == Kind::kTensor) return WalkTensor(static_cast<TensorProto&>(message), end);
+  Result<> Walk(MessageKind kind, MessageLite& message, int64_t end, int depth) {
+    if (depth > kMaxMessageDepth) return Damaged();
+    if (kind == MessageKind::kTensor) return WalkTensor(static_cast<TensorProto&>(message), end);
     int64_t unparsed = input_.CurrentPosition();
     while (input_.CurrentPosition() < end) {
       const Field field = WHITTLE_TRY(ReadHeader(end));
-      const auto* route =
-          std::ranges::find_if(kRoutes, [&](const Route& r) { return r.parent == kind && r.field == field.number; });
-      if (route == kRoutes.end() || field.payload_size() < kLargeMessage) {
+      const Route* route = FindRoute(kind, field.number);
+      if (route == nullptr || field.payload_size() < kLargeMessage) {
         WHITTLE_TRY(SkipPayload(field));
         continue;
       }
@@ -177,7 +137,7 @@ Result<> WalkFile(const std::shared_ptr<const File>& file, Skeleton& skeleton) {
                 Quoted(file->label()) + " is past protobuf's limit of 2 GiB; save the model with external data");
   }
   if (lseek(file->descriptor(), file->start(), SEEK_SET) < 0) return FailFromErrno("read", file->label());
-  WHITTLE_TRY(Walker(file, skeleton).Walk(Kind::kModel, *skeleton.model, file->size(), 0));
+  WHITTLE_TRY(Walker(file, skeleton).Walk(MessageKind::kModel, *skeleton.model, file->size(), 0));
   if (skeleton.model->has_graph() && skeleton.model->has_ir_version()) return {};
   return Fail(Reason::kModelInvalid, Quoted(file->label()) + " holds no graph; check that it is a complete ONNX model");
 }
@@ -193,8 +153,7 @@ Result<std::unique_ptr<Skeleton>> ReadSkeleton(const std::shared_ptr<const File>
   constexpr int64_t kHeadBytes = 512;
   const std::string head = WHITTLE_TRY(file->Read(0, std::min(kHeadBytes, file->size())));
   if (const auto format = RecognizeForeignFormat(head)) return NotAModel(*file, *format);
-  // Every writer starts a model with its IR version.
-  if (head.front() != Wire::MakeTag(ModelProto::kIrVersionFieldNumber, Wire::WIRETYPE_VARINT)) {
+  if (!StartsLikeModel(*file)) {
     return NotAModel(*file, {.what = "in an unknown format", .remedy = "give the .onnx file"});
   }
   return std::unexpected(walked.error());

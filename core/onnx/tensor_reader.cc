@@ -8,6 +8,7 @@
 
 #include "core/base/text.h"
 #include "core/onnx/invalid.h"
+#include "core/onnx/locations.h"
 
 namespace whittle {
 namespace {
@@ -79,10 +80,6 @@ Tensor WithExtras(Tensor tensor, TensorProto& proto, Provenance provenance) {
 
 }  // namespace
 
-std::string CanonicalLocation(const std::string& location) {
-  return std::filesystem::path(location).lexically_normal().string();
-}
-
 Result<Tensor> TensorReader::Read(TensorProto& proto, std::string_view name) {
   const auto dtype = static_cast<DType>(proto.data_type());
   Ints shape(proto.dims().begin(), proto.dims().end());
@@ -143,21 +140,18 @@ Result<Bytes> TensorReader::FindExternal(const TensorProto& proto, std::string_v
                             Quoted(*location), file->size(), Quoted(name), length, offset));
   }
   provenance.data_file = CanonicalLocation(*location);
-  used_ranges_.emplace(provenance.data_file, offset, length);
-  return Bytes(file, offset, length);
+  provenance.source = Bytes(file, offset, length);
+  return provenance.source;
 }
 
 Result<std::shared_ptr<const File>> TensorReader::Open(const std::string& location) {
-  if (const auto found = by_location_.find(location); found != by_location_.end()) return found->second;
+  // "./w" and "w" are one file, whereas ".." after a link may lead anywhere.
+  const std::string key =
+      location.contains("..") ? location : std::filesystem::path(location).lexically_normal().string();
+  if (const auto found = by_location_.find(key); found != by_location_.end()) return found->second;
   const std::shared_ptr<const File> file = WHITTLE_TRY(open_data_file_(location));
   data_files_.push_back({.location = location, .file = file});
-  return by_location_[location] = file;
-}
-
-int64_t TensorReader::external_bytes() const {
-  int64_t total = 0;
-  for (const auto& [file, offset, length] : used_ranges_) total += length;
-  return total;
+  return by_location_[key] = file;
 }
 
 Result<SparseTensor> TensorReader::Read(onnx::SparseTensorProto& proto, std::string_view name) {

@@ -3,9 +3,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <map>
-#include <set>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "core/onnx/import.h"
@@ -28,7 +26,6 @@ class TensorReader {
   Result<> Embed(onnx::AttributeProto& attribute);
 
   const std::vector<DataFile>& data_files() const { return data_files_; }
-  int64_t external_bytes() const;
 
  private:
   Result<> Embed(onnx::TensorProto& proto);
@@ -42,7 +39,6 @@ class TensorReader {
   const OpenDataFile& open_data_file_;
   std::vector<DataFile> data_files_;
   std::map<std::string, std::shared_ptr<const File>> by_location_;
-  std::set<std::tuple<std::string, int64_t, int64_t>> used_ranges_;
 };
 
 }  // namespace whittle

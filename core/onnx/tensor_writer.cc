@@ -7,9 +7,6 @@ namespace {
 
 using onnx::TensorProto;
 
-// A page, so that a runtime can map each tensor.
-constexpr int64_t kAlignment = 4096;
-
 TensorProto HeadOf(const Tensor& tensor, const std::string& name) {
   TensorProto proto;
   WriteTensorHead(tensor, proto);
@@ -27,23 +24,40 @@ void AddEntry(TensorProto& proto, std::string_view key, std::string_view value) 
   entry.set_value(value);
 }
 
+// Shape inference reads shapes, axes, bounds and scales, and runtimes refuse those outside the model.
+bool MayBeReadByShapeInference(const Tensor& tensor) {
+  constexpr int64_t kMaxOperandElements = 64;
+  return tensor.count() <= kMaxOperandElements;
+}
+
+// transformers.js fetches as many of these files as config.json counts, whatever is in them.
+bool IsExpectedEvenIfEmpty(std::string_view name) { return name.contains(".onnx_data"); }
+
 }  // namespace
 
-TensorWriter::TensorWriter(Weights weights, const ExportOptions& options)
-    : weights_(weights), data_file_name_(options.data_file_name) {
-  if (weights_ != Weights::kSame) return;
-  for (const std::string& name : options.input_data_files) FileNamed(name);
+TensorWriter::TensorWriter(const Storage& storage, const ExportOptions& options)
+    : storage_(storage), data_file_name_(options.data_file_name), layout_(storage.shared, storage.aligns) {
+  for (const std::string& name : options.input_data_files) {
+    if (storage_.weights == Weights::kSame && IsExpectedEvenIfEmpty(name)) layout_.Add(name);
+  }
 }
 
 Rope TensorWriter::EncodeWeight(const Tensor& tensor, const std::string& name) {
-  const std::string home = HomeOf(tensor);
-  if (home.empty()) return EncodeInline(tensor, name);
-  TensorProto proto = HeadOf(tensor, name);
-  proto.set_data_location(TensorProto::EXTERNAL);
-  AddEntry(proto, "location", home);
-  AddEntry(proto, "offset", std::to_string(Place(tensor.bytes(), home)));
-  AddEntry(proto, "length", std::to_string(tensor.bytes().size()));
-  return Rope(tensor.provenance().extras + proto.SerializeAsString());
+  const std::string& home = storage_.weights == Weights::kSame ? tensor.provenance().data_file : data_file_name_;
+  if (storage_.weights == Weights::kInline || home.empty() || !HasRawBytes(tensor) || MayBeReadByShapeInference(tensor))
+    return EncodeInline(tensor, name);
+  const Bytes& source = tensor.is_small() ? tensor.provenance().source : tensor.bytes();
+  if (source.file() != nullptr) sources_.push_back(source);
+  // A small tensor is better off inside, unless that would copy bytes which it shares.
+  if (tensor.is_small() && storage_.shared.Find(source) == nullptr) return EncodeInline(tensor, name);
+
+  TensorProto reference;
+  reference.set_data_location(TensorProto::EXTERNAL);
+  AddEntry(reference, "location", home);
+  AddEntry(reference, "offset", std::to_string(layout_.Place(source, BitWidth(tensor.dtype()) / 8, home)));
+  AddEntry(reference, "length", std::to_string(source.size()));
+  reference_bytes_ += static_cast<int64_t>(reference.ByteSizeLong());
+  return Rope(tensor.provenance().extras + HeadOf(tensor, name).SerializeAsString() + reference.SerializeAsString());
 }
 
 Rope TensorWriter::EncodeInline(const Tensor& tensor, const std::string& name) {
@@ -63,33 +77,6 @@ Rope TensorWriter::EncodeSparse(const SparseTensor& sparse, const std::string& n
   rope.AppendField(onnx::SparseTensorProto::kValuesFieldNumber, EncodeInline(sparse.values, name));
   rope.AppendField(onnx::SparseTensorProto::kIndicesFieldNumber, EncodeInline(sparse.indices, ""));
   return rope;
-}
-
-// Small tensors stay inside the model, where shape inference can read them.
-std::string TensorWriter::HomeOf(const Tensor& tensor) const {
-  if (weights_ == Weights::kInline || !HasRawBytes(tensor) || tensor.count() == 0) return "";
-  if (weights_ == Weights::kSame) return tensor.provenance().data_file;
-  return tensor.is_small() ? "" : data_file_name_;
-}
-
-Rope& TensorWriter::FileNamed(const std::string& name) {
-  const auto [entry, is_new] = index_of_file_.emplace(name, data_files_.size());
-  if (is_new) data_files_.push_back({.name = name});
-  return data_files_[entry->second].contents;
-}
-
-int64_t TensorWriter::Place(const Bytes& bytes, const std::string& file_name) {
-  Rope& file = FileNamed(file_name);
-  const int64_t offset = (file.size() + kAlignment - 1) / kAlignment * kAlignment;
-  if (bytes.file() != nullptr) {
-    const auto [entry, is_new] =
-        offsets_.emplace(std::tuple(file_name, bytes.file(), bytes.offset(), bytes.size()), offset);
-    if (!is_new) return entry->second;
-  }
-  file.Append(std::string(offset - file.size(), '\0'));
-  file.Append(bytes);
-  data_bytes_ += bytes.size();
-  return offset;
 }
 
 }  // namespace whittle

@@ -1,20 +1,25 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "core/onnx/export.h"
+#include "core/onnx/data_layout.h"
 
 namespace whittle {
 
-// Encodes TensorProtos, and lays out the data files that they point into.
+// Where tensors go.
+struct Storage {
+  Weights weights = Weights::kInline;  // Not kAuto.
+  SharedRanges shared;
+  bool aligns = true;
+};
+
+// Encodes TensorProtos, and places their data.
 class TensorWriter {
  public:
-  // `weights` is not kAuto.
-  TensorWriter(Weights weights, const ExportOptions& options);
+  // `storage` must outlive this.
+  TensorWriter(const Storage& storage, const ExportOptions& options);
 
   // An initializer, or the value of a Constant: its data may go to a data file.
   Rope EncodeWeight(const Tensor& tensor, const std::string& name);
@@ -22,21 +27,18 @@ class TensorWriter {
   static Rope EncodeInline(const Tensor& tensor, const std::string& name);
   static Rope EncodeSparse(const SparseTensor& sparse, const std::string& name);
 
-  std::vector<EncodedFile>& data_files() { return data_files_; }
-  int64_t data_bytes() const { return data_bytes_; }
+  std::vector<EncodedFile>& data_files() { return layout_.files(); }
+  // What the references to data files take in the model.
+  int64_t reference_bytes() const { return reference_bytes_; }
+  // The ranges of files in which the weights so far lie, as far as they may go to a data file.
+  std::vector<Bytes>& sources() { return sources_; }
 
  private:
-  std::string HomeOf(const Tensor& tensor) const;
-  Rope& FileNamed(const std::string& name);
-  int64_t Place(const Bytes& bytes, const std::string& file_name);
-
-  Weights weights_;
+  const Storage& storage_;
   std::string data_file_name_;
-  std::vector<EncodedFile> data_files_;
-  std::map<std::string, size_t> index_of_file_;
-  // Tensors that share a range of the input share one of the result.
-  std::map<std::tuple<std::string, const File*, int64_t, int64_t>, int64_t> offsets_;
-  int64_t data_bytes_ = 0;
+  DataLayout layout_;
+  std::vector<Bytes> sources_;
+  int64_t reference_bytes_ = 0;
 };
 
 }  // namespace whittle

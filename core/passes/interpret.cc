@@ -6,6 +6,7 @@
 
 #include "core/ops/disputes.h"
 #include "core/ops/operands.h"
+#include "core/ops/work.h"
 #include "core/passes/cloner.h"
 #include "core/passes/closed_nodes.h"
 #include "core/passes/pass.h"
@@ -14,6 +15,8 @@
 
 namespace whittle {
 namespace {
+
+using ops::KnownCount;
 
 bool IsCandidate(const Node& node) {
   const auto is_open_tensor = [](const Value* output) {
@@ -52,10 +55,6 @@ bool OrdersNonNumbers(Workspace& workspace, const ClosedNodes& closed) {
   });
 }
 
-int64_t KnownCount(const Value* value) {
-  return value == nullptr ? 0 : value->type().static_shape().and_then(CountElements).value_or(0);
-}
-
 // The interpreter works at once, so it should not be asked for what can be neither stored nor folded further.
 bool WouldBeWasted(const Workspace& workspace, const ClosedNodes& closed) {
   int64_t growth = 0;
@@ -75,6 +74,8 @@ bool WouldBeWasted(const Workspace& workspace, const ClosedNodes& closed) {
 }
 
 std::string_view FindRefusal(const Workspace& workspace, const ClosedNodes& closed) {
+  // Some seconds of one core.
+  constexpr double kMaxWork = 0x1p36;
   const Node& last = *closed.nodes.back();
   for (const Node* node : closed.AllNodes()) {
     if (!workspace.analyzer.schemas().IsStandard(*node)) return "it is no standard operator";
@@ -87,7 +88,8 @@ std::string_view FindRefusal(const Workspace& workspace, const ClosedNodes& clos
                              [](const Graph* body) { return !body->is_sealed() && CanBeCloned(*body); }))
       return "its body is not understood";
     const auto is_huge = [&](const Value* output) { return KnownCount(output) > workspace.folder.most_elements(); };
-    if (IsHopelessLoop(*node) || std::ranges::any_of(node->outputs(), is_huge)) return kTooCostly;
+    if (IsHopelessLoop(*node) || ops::EstimateWork(*node) > kMaxWork || std::ranges::any_of(node->outputs(), is_huge))
+      return kTooCostly;
   }
   const bool has_batch_norm_or_dropout = std::ranges::any_of(closed.AllNodes(), [](const Node* node) {
     return node->op() == Op::kBatchNormalization || node->op() == Op::kDropout;

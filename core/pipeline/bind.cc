@@ -7,8 +7,8 @@
 
 #include "core/base/text.h"
 #include "core/pipeline/fixed_sizes.h"
+#include "core/tensor/numbers.h"
 #include "core/verify/npy.h"
-#include "core/verify/numbers.h"
 #include "core/verify/sample.h"
 
 namespace whittle {
@@ -42,7 +42,7 @@ Result<> Bind(Model& model, const Job& job) {
   for (const Binding& binding : job.options.bindings) {
     const Value& input = *WHITTLE_TRY(FindInput(model.graph(), binding.name));
     Tensor array = WHITTLE_TRY(verify::FitTo(input, WHITTLE_TRY(ReadArray(binding, job)), "the array for"));
-    if (input.dtype() == DType::kBfloat16) array = verify::NarrowToBfloat16(array);
+    if (input.dtype() == DType::kBfloat16) array = NarrowToBfloat16(array);
     WHITTLE_TRY(FixSizes(model, {.input_shapes = {{.name = binding.name, .sizes = array.shape()}}}));
     const Value& constant = model.NewConstant(binding.name, std::move(array));
     model.Insert(constant, model.graph());

@@ -11,6 +11,7 @@
 #include "core/base/text.h"
 #include "core/ir/measure.h"
 #include "core/onnx/export.h"
+#include "core/onnx/locations.h"
 #include "core/ops/op_def.h"
 #include "core/passes/catalogue.h"
 #include "core/pipeline/explain.h"
@@ -204,9 +205,7 @@ class JobRun {
     return Enforce(verification, /*can_be_waived=*/!is_faulty);
   }
 
-  // The estimate can miss, as when a short name gives way to a long one in many places. The limit holds all
-  // the same. What merely writing the model adds, such as the locations that --weights external asks for,
-  // does not count against the passes.
+  // The estimate can miss, as when a short name gives way to a long one in many places. The limit holds all the same.
   Result<EncodedModel> EncodeWithinLimit() {
     EncodedModel optimized = WHITTLE_TRY(EncodeModel(*input_.model, export_options_));
     if (optimized.size_bytes <= export_options_.most_bytes) return optimized;
@@ -214,7 +213,9 @@ class JobRun {
     WHITTLE_TRY(ApplyRequestOnly(*original.model, {.options = summary_.options, .scratch = job_.scratch}, backends_,
                                  /*lowers_for_target=*/true));
     EncodedModel unchanged = WHITTLE_TRY(EncodeModel(*original.model, export_options_));
-    if (optimized.size_bytes <= unchanged.size_bytes + growth_limit_) return optimized;
+    const bool keeps_rewrites = optimized.size_bytes <= unchanged.size_bytes;
+    WHITTLE_TRY(CheckUnavoidableGrowth(keeps_rewrites ? optimized : unchanged));
+    if (keeps_rewrites) return optimized;
     recorder_.OnWarning(
         {.code = "GROWTH_LIMIT",
          .message = fmt::format("the optimized model is {} past --max-growth, so the graph is written unchanged",
@@ -223,6 +224,20 @@ class JobRun {
     summary_.passes.clear();
     summary_.folds.clear();
     return unchanged;
+  }
+
+  // Merely writing a model can take more: for a longer name of its data file, or for an operand that must be inline.
+  Result<> CheckUnavoidableGrowth(const EncodedModel& smallest) {
+    constexpr int64_t kMaxSpellingBytes = 64 << 10;
+    const int64_t excess = smallest.size_bytes - export_options_.most_bytes;
+    if (excess <= 0) return {};
+    const std::string cause =
+        fmt::format("merely writing the model takes {} more than --max-growth allows", FormatBytes(excess));
+    if (excess > smallest.reference_bytes + kMaxSpellingBytes)
+      return Fail(Reason::kOptionInvalid,
+                  cause + ", as when tensors share their data; raise it, or use --weights external");
+    recorder_.OnWarning({.code = "GROWTH_LIMIT", .message = cause});
+    return {};
   }
 
   const Job& job_;

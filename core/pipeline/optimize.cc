@@ -13,7 +13,7 @@
 #include "core/pipeline/fixed_sizes.h"
 #include "core/pipeline/kept_values.h"
 #include "core/pipeline/opset.h"
-#include "core/pipeline/runtime_process.h"
+#include "core/runtime/ort_interpreter.h"
 
 namespace whittle {
 namespace {
@@ -147,7 +147,7 @@ struct Analysis {
         analyzer(model, schemas, folder) {}
 
   OnnxSchemas schemas;
-  RuntimeProcess interpreter;
+  runtime::OrtInterpreter interpreter;
   Runner runner;
   Folder folder;
   Analyzer analyzer;

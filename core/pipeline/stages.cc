@@ -1,6 +1,6 @@
 #include "core/pipeline/stages.h"
 
-#include <algorithm>
+#include <map>
 
 #include "core/base/text.h"
 #include "core/pipeline/bind.h"
@@ -45,10 +45,10 @@ Result<NamedFiles> WriteToScratch(const EncodedModel& encoded, File& scratch) {
   });
 }
 
-verify::ModelFiles AsModelFiles(const NamedFiles& files) {
-  const auto open = [files](const std::string& location) -> Result<std::shared_ptr<const File>> {
-    const auto found = std::ranges::find(files, location, &NamedFiles::value_type::first);
-    if (found != files.end()) return found->second;
+runtime::ModelFiles AsModelFiles(const NamedFiles& files) {
+  const auto open =
+      [by_name = std::map(std::from_range, files)](const std::string& location) -> Result<std::shared_ptr<const File>> {
+    if (const auto found = by_name.find(location); found != by_name.end()) return found->second;
     return Fail(Reason::kInvariantBroken,
                 "the result refers to " + Quoted(location) + ", which it lacks; please report it");
   };

@@ -3,7 +3,7 @@
 
 #include "core/onnx/export.h"
 #include "core/pipeline/job.h"
-#include "core/verify/runnable.h"
+#include "core/runtime/types.h"
 
 namespace whittle {
 
@@ -20,6 +20,6 @@ Result<NamedFiles> WriteFiles(const EncodedModel& encoded, const decltype(Job::c
 // The same, at the end of the scratch file.
 Result<NamedFiles> WriteToScratch(const EncodedModel& encoded, File& scratch);
 
-verify::ModelFiles AsModelFiles(const NamedFiles& files);
+runtime::ModelFiles AsModelFiles(const NamedFiles& files);
 
 }  // namespace whittle

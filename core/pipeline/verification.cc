@@ -65,19 +65,19 @@ Result<std::unique_ptr<JobVerifier>> JobVerifier::Prepare(const Job& job) {
   if (job.options.freezes_initializers) analysed.model->FreezeDefaults();
   if (FixesSizes(job.options)) WHITTLE_TRY(FixSizes(*analysed.model, job.options));
   WHITTLE_TRY(InferTypes(*analysed.model, job.scratch));
-  std::optional<verify::Feeds> sample;
+  std::optional<runtime::Feeds> sample;
   if (job.sample) sample = WHITTLE_TRY(verify::ReadSample(*job.sample, analysed.model->graph()));
 
   // The user's own files are the best witness, but a cut has other ends, and a new shape may override a declared one.
-  verify::ModelFiles original{.model = job.model, .open_data_file = job.open_data_file};
+  runtime::ModelFiles original{.model = job.model, .open_data_file = job.open_data_file};
   if (Cuts(job.options) || !job.options.bindings.empty() || !job.options.input_shapes.empty()) {
     original = AsModelFiles(WHITTLE_TRY(WriteToScratch(WHITTLE_TRY(EncodeForRuntime(*analysed.model)), *job.scratch)));
   }
   return std::make_unique<JobVerifier>(job, std::move(analysed), std::move(original), std::move(sample));
 }
 
-JobVerifier::JobVerifier(const Job& job, ImportedModel analysed, verify::ModelFiles original,
-                         std::optional<verify::Feeds> sample)
+JobVerifier::JobVerifier(const Job& job, ImportedModel analysed, runtime::ModelFiles original,
+                         std::optional<runtime::Feeds> sample)
     : job_(job),
       analysed_(std::move(analysed)),
       verifier_({.original = std::move(original),

@@ -16,9 +16,10 @@ class JobVerifier {
   // Reads the original and the sample, so that a sample that does not fit fails before any work.
   static Result<std::unique_ptr<JobVerifier>> Prepare(const Job& job);
 
-  JobVerifier(const Job& job, ImportedModel analysed, verify::ModelFiles original, std::optional<verify::Feeds> sample);
+  JobVerifier(const Job& job, ImportedModel analysed, runtime::ModelFiles original,
+              std::optional<runtime::Feeds> sample);
 
-  Result<Verification> Check(const verify::ModelFiles& result) { return verifier_.Check(result); }
+  Result<Verification> Check(const runtime::ModelFiles& result) { return verifier_.Check(result); }
   // After Check: the result is wrong, and not merely unproven.
   bool IsResultFaulty(const Verification& verification) const;
 

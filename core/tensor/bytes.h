@@ -26,6 +26,9 @@ class Bytes {
   // For bytes in memory only.
   std::string_view view() const;
 
+  // For a range of a file only: the range of this size that starts at the same byte.
+  Bytes WithSize(int64_t size) const { return {file_, offset_, size}; }
+
   Result<> ReadAt(int64_t offset, std::span<std::byte> out) const;
   Result<Bytes> InMemory() const;
   Result<> AppendTo(File& target) const;

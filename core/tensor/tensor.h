@@ -29,6 +29,7 @@ struct Provenance {
   std::string extras;             // The TensorProto's fields that the IR does not model, serialized.
   bool extras_hold_data = false;  // The data is among them, in a form shorter than raw bytes.
   std::string data_file;          // Empty for a tensor inside the model's own file.
+  Bytes source;  // Its range of that data file, even once it is in memory. Empty for a computed tensor.
 };
 
 // An immutable array. Copying one copies no data.

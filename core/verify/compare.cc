@@ -8,7 +8,7 @@
 #include <set>
 
 #include "core/base/text.h"
-#include "core/verify/numbers.h"
+#include "core/tensor/numbers.h"
 
 namespace whittle::verify {
 namespace {

@@ -5,9 +5,11 @@
 #include <string>
 
 #include "core/ir/model.h"
-#include "core/verify/runtime.h"
+#include "core/runtime/types.h"
 
 namespace whittle::verify {
+
+using runtime::Answer;
 
 // An element may be off by absolute + relative * |the original's element|.
 struct Tolerance {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "core/base/text.h"
+#include "core/tensor/numbers.h"
 #include "core/verify/npz.h"
-#include "core/verify/numbers.h"
 #include "core/verify/values.h"
 
 namespace whittle::verify {
@@ -42,10 +42,10 @@ Result<Tensor> FitTo(const Value& input, const Tensor& array, std::string_view s
                           Printable(Type::Of(array).ToString()), Printable(input.type().ToString())));
 }
 
-Result<Feeds> ReadSample(const File& file, const Graph& graph) {
+Result<runtime::Feeds> ReadSample(const File& file, const Graph& graph) {
   std::vector<std::string_view> names;
   for (const Value* input : graph.inputs()) names.push_back(input->name());
-  Feeds feeds;
+  runtime::Feeds feeds;
   for (const auto& [name, array] : WHITTLE_TRY(ReadNpz(file))) {
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) {

@@ -3,12 +3,12 @@
 #include "core/base/error.h"
 #include "core/base/file.h"
 #include "core/ir/graph.h"
-#include "core/verify/runtime.h"
+#include "core/runtime/types.h"
 
 namespace whittle::verify {
 
 // The arrays of a user's .npz file as feeds for the graph, each converted to its input's type.
-Result<Feeds> ReadSample(const File& file, const Graph& graph);
+Result<runtime::Feeds> ReadSample(const File& file, const Graph& graph);
 
 // The array in the type that the input is run with, since NumPy makes float64 and int64 unless it is told otherwise.
 // `subject` starts the error, ahead of the input's name.

@@ -8,8 +8,8 @@
 
 #include "core/base/text.h"
 #include "core/onnx/metadata.h"
+#include "core/tensor/numbers.h"
 #include "core/verify/compare.h"
-#include "core/verify/numbers.h"
 #include "core/verify/sizes.h"
 #include "core/verify/values.h"
 
@@ -52,7 +52,7 @@ Bounds BoundsOf(const TrialRequest& request) {
 
 class Search {
  public:
-  Search(const TrialRequest& request, const Session& session)
+  Search(const TrialRequest& request, runtime::Session& session)
       : request_(request),
         session_(session),
         inputs_(RequiredInputs(request.original.graph())),
@@ -81,6 +81,9 @@ class Search {
     if (trials.twin && !request_.sample) trials.compared.push_back(*trials.twin);
     return trials;
   }
+
+  // Of our own files or programs. It voids what Run gave.
+  const std::optional<Error>& failure() const { return failure_; }
 
  private:
   using Shapes = std::vector<Ints>;
@@ -154,25 +157,34 @@ class Search {
       }
       feeds.emplace(inputs_[i]->name(), MakeValues(*inputs_[i], shapes[i], style, random_));
     }
-    auto answers = session_.Run(feeds, request_.outputs);
+    auto ran = session_.Run(feeds, request_.outputs);
+    if (!ran) {
+      failure_ = ran.error();
+      return std::nullopt;
+    }
+    auto& answers = *ran;
     if (answers) return Trial{.feeds = std::move(feeds), .answers = std::move(*answers)};
     if (complaint_.empty()) complaint_ = answers.error().message;
     return std::nullopt;
   }
 
   const TrialRequest& request_;
-  const Session& session_;
+  runtime::Session& session_;
   std::vector<const Value*> inputs_;
   SizeChooser chooser_;
   // With a fixed seed, so that a verdict can be repeated.
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
-  std::string complaint_;   // About the first attempt, which is the most natural one.
+  std::optional<Error> failure_;
+  std::string complaint_;  // About the first attempt, which is the most natural one.
 };
 
 }  // namespace
 
-std::expected<Trials, std::string> FindTrials(const TrialRequest& request, const Session& session) {
-  return Search(request, session).Run();
+Result<std::expected<Trials, std::string>> FindTrials(const TrialRequest& request, runtime::Session& session) {
+  Search search(request, session);
+  std::expected<Trials, std::string> trials = search.Run();
+  if (const std::optional<Error>& failure = search.failure()) return std::unexpected(*failure);
+  return trials;
 }
 
 std::string Describe(const Trial& trial) {

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "core/ir/model.h"
-#include "core/verify/runtime.h"
+#include "core/runtime/session.h"
 
 namespace whittle::verify {
+
+using runtime::Answer, runtime::Feeds;
 
 struct Trial {
   Feeds feeds;
@@ -31,8 +33,8 @@ struct TrialRequest {
   const std::optional<Feeds>& sample;
 };
 
-// The error says why there is none.
-std::expected<Trials, std::string> FindTrials(const TrialRequest& request, const Session& session);
+// The inner error says why there is none.
+Result<std::expected<Trials, std::string>> FindTrials(const TrialRequest& request, runtime::Session& session);
 
 // As in "ids[2,7] mask[2,7]".
 std::string Describe(const Trial& trial);

@@ -6,7 +6,7 @@
 #include <limits>
 #include <unordered_set>
 
-#include "core/verify/numbers.h"
+#include "core/tensor/numbers.h"
 
 namespace whittle::verify {
 namespace {

@@ -7,12 +7,14 @@
 
 #include "core/base/report.h"
 #include "core/base/text.h"
-#include "core/verify/numbers.h"
+#include "core/tensor/numbers.h"
 #include "core/verify/sizes.h"
 #include "core/verify/vacuity.h"
 
 namespace whittle::verify {
 namespace {
+
+using runtime::Session;
 
 // One sample of the noise can fall short of another by a few times.
 constexpr double kNoiseMargin = 4;
@@ -59,8 +61,8 @@ std::string FindMisfit(const Graph& original, const Graph& candidate) {
 std::multiset<std::string> RandomKeysOf(const Model& model) {
   std::multiset<std::string> keys;
   for (const Node* node : NodesEverywhere(model)) {
-    if (MayBeRandom(node->op_type()) && node->output(0) != nullptr)
-      keys.insert(RandomKey(node->operation().name, node->output(0)->name()));
+    if (runtime::MayBeRandom(node->op_type()) && node->output(0) != nullptr)
+      keys.insert(runtime::RandomKey(node->operation().name, node->output(0)->name()));
   }
   return keys;
 }
@@ -117,7 +119,7 @@ Result<Verification> Verifier::Check(const ModelFiles& candidate) {
   const Stopwatch stopwatch;
   Verification verification = WHITTLE_TRY(Judge(candidate));
   for (const Trial& trial : trials_.compared) verification.trials.push_back(Describe(trial));
-  verification.runtime_version = RuntimeVersion();
+  verification.runtime_version = runtime_version_;
   verification.duration = stopwatch.elapsed();
   return verification;
 }
@@ -130,9 +132,9 @@ Result<Verification> Verifier::Judge(const ModelFiles& candidate) {
   if (std::string obstacle = WHITTLE_TRY(PrepareTrials(*imported.model)); !obstacle.empty()) {
     return Conclusion(Verdict::kNotChecked, std::move(obstacle));
   }
-  const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate));
+  const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate, session_options_));
   if (!deviations) {
-    candidate_is_broken_ = !deviations.error().is_unsupported;
+    candidate_is_broken_ = deviations.error().blames_model();
     return Conclusion(Verdict::kNotChecked, "ONNX Runtime runs the original and not the result (" +
                                                 deviations.error().message + "); " + kCheckElsewhere);
   }
@@ -147,46 +149,54 @@ Result<Verification> Verifier::Judge(const ModelFiles& candidate) {
 
 Result<std::string> Verifier::PrepareTrials(const Model& candidate) {
   if (outputs_.empty()) return "the model has no output; name one with --outputs";
-  adaptations_.seeded_apart = FindSharedRandomNodes(request_.analysed, candidate);
+  session_options_.seeded_apart = FindSharedRandomNodes(request_.analysed, candidate);
   {
-    const RunResult<Session> session = Session::Load(WHITTLE_TRY(MakeRunnable(request_.original, adaptations_)));
+    RunResult<Session> session = WHITTLE_TRY(Session::Load(request_.original, OptionsForOriginal()));
     if (!session) return "ONNX Runtime cannot load the original (" + session.error().message + "); " + kCheckElsewhere;
-    auto trials = FindTrials(
+    runtime_version_ = session->runtime_version();
+    auto trials = WHITTLE_TRY(FindTrials(
         {.original = request_.analysed, .candidate = candidate, .outputs = outputs_, .sample = request_.sample},
-        *session);
+        *session));
     if (!trials) return trials.error();
     trials_ = std::move(*trials);
   }
   vacuities_ = FindVacuousOutputs(request_.analysed, trials_);
   if (RandomKeysOf(request_.analysed).empty()) return "";
   // A random node goes on from where its last run left off, so the search has spoilt this session's sequence.
-  auto answers = WHITTLE_TRY(RunTrials(request_.original, /*jitters=*/false));
+  auto answers = WHITTLE_TRY(RunTrials(request_.original, OptionsForOriginal()));
   if (!answers) return "the original runs only by chance (" + answers.error().message + "); " + kCheckElsewhere;
   for (size_t i = 0; i < answers->size(); ++i) trials_.compared[i].answers = std::move((*answers)[i]);
   return "";
 }
 
-Result<RunResult<std::vector<std::vector<Answer>>>> Verifier::RunTrials(const ModelFiles& files, bool jitters) const {
+runtime::SessionOptions Verifier::OptionsForOriginal(bool jitters) const {
+  return {.seeded_apart = session_options_.seeded_apart, .jitters = jitters, .embeds_small_tensors = true};
+}
+
+Result<RunResult<std::vector<std::vector<Answer>>>> Verifier::RunTrials(const ModelFiles& files,
+                                                                        const runtime::SessionOptions& options) const {
+  using Outcome = RunResult<std::vector<std::vector<Answer>>>;
   const ImportedModel imported = WHITTLE_TRY(ImportModel(files.model, files.open_data_file));
   const auto is_unknown = [&](const auto& feed) {
     return !std::ranges::contains(imported.model->graph().inputs(), feed.first, &Value::name);
   };
-  Runnable runnable = WHITTLE_TRY(MakeRunnable(files, {.seeded_apart = adaptations_.seeded_apart, .jitters = jitters}));
-  return Session::Load(std::move(runnable))
-      .and_then([&](const Session& session) -> RunResult<std::vector<std::vector<Answer>>> {
-        std::vector<std::vector<Answer>> answers;
-        for (const Trial& trial : trials_.compared) {
-          Feeds feeds = jitters ? Jittered(trial.feeds) : trial.feeds;
-          // An optimizer may drop an input that nothing reads.
-          std::erase_if(feeds, is_unknown);
-          answers.push_back(WHITTLE_TRY(session.Run(feeds, outputs_)));
-        }
-        return answers;
-      });
+  RunResult<Session> session = WHITTLE_TRY(Session::Load(files, options));
+  if (!session) return Outcome(std::unexpect, session.error());
+  std::vector<std::vector<Answer>> all;
+  for (const Trial& trial : trials_.compared) {
+    Feeds feeds = options.jitters ? Jittered(trial.feeds) : trial.feeds;
+    // An optimizer may drop an input that nothing reads.
+    std::erase_if(feeds, is_unknown);
+    RunResult<std::vector<Answer>> answers = WHITTLE_TRY(session->Run(feeds, outputs_));
+    if (!answers) return Outcome(std::unexpect, answers.error());
+    all.push_back(std::move(*answers));
+  }
+  return all;
 }
 
-Result<RunResult<Verifier::Deviations>> Verifier::Measure(const ModelFiles& files, bool jitters) const {
-  return WHITTLE_TRY(RunTrials(files, jitters)).transform([&](const std::vector<std::vector<Answer>>& answers) {
+Result<RunResult<Verifier::Deviations>> Verifier::Measure(const ModelFiles& files,
+                                                          const runtime::SessionOptions& options) const {
+  return WHITTLE_TRY(RunTrials(files, options)).transform([&](const std::vector<std::vector<Answer>>& answers) {
     Deviations deviations(outputs_.size());
     for (size_t trial = 0; trial < answers.size(); ++trial) {
       for (size_t output = 0; output < outputs_.size(); ++output) {
@@ -199,7 +209,7 @@ Result<RunResult<Verifier::Deviations>> Verifier::Measure(const ModelFiles& file
 }
 
 Result<> Verifier::MeasureNoise() {
-  noise_ = WHITTLE_TRY(Measure(request_.original, /*jitters=*/true)).value_or(noise_);
+  noise_ = WHITTLE_TRY(Measure(request_.original, OptionsForOriginal(/*jitters=*/true))).value_or(noise_);
   return {};
 }
 
@@ -232,8 +242,8 @@ Result<bool> Verifier::IsFaulty(const ModelFiles& candidate) {
     const ImportedModel imported = WHITTLE_TRY(ImportModel(candidate.model, candidate.open_data_file));
     return !FindMisfit(request_.analysed.graph(), imported.model->graph()).empty();
   }
-  const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate));
-  if (!deviations) return !deviations.error().is_unsupported;
+  const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate, session_options_));
+  if (!deviations) return deviations.error().blames_model();
   for (size_t output = 0; output < outputs_.size(); ++output) {
     if (CheckOutput(output, (*deviations)[output]).verdict == Verdict::kFailed) return true;
   }

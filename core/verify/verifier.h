@@ -12,6 +12,8 @@
 
 namespace whittle::verify {
 
+using runtime::ModelFiles, runtime::RunResult;
+
 // Compares models with one original, by running them.
 class Verifier {
  public:
@@ -42,8 +44,11 @@ class Verifier {
   // Nothing if all is well, and otherwise why the original cannot be tried.
   Result<std::string> PrepareTrials(const Model& candidate);
   // One list of answers for each trial.
-  Result<RunResult<std::vector<std::vector<Answer>>>> RunTrials(const ModelFiles& files, bool jitters) const;
-  Result<RunResult<Deviations>> Measure(const ModelFiles& files, bool jitters = false) const;
+  Result<RunResult<std::vector<std::vector<Answer>>>> RunTrials(const ModelFiles& files,
+                                                                const runtime::SessionOptions& options) const;
+  Result<RunResult<Deviations>> Measure(const ModelFiles& files, const runtime::SessionOptions& options) const;
+  // A candidate is judged as it lies. The original need only give its answers.
+  runtime::SessionOptions OptionsForOriginal(bool jitters = false) const;
   // Widens the tolerances by how far rounding moves the original's own answers.
   Result<> MeasureNoise();
   OutputCheck CheckOutput(size_t output, const Deviation& deviation) const;
@@ -51,7 +56,8 @@ class Verifier {
   Request request_;
   std::vector<std::string> outputs_;
   Tolerance tolerance_;
-  Adaptations adaptations_;
+  runtime::SessionOptions session_options_;
+  std::string runtime_version_;
   Trials trials_;
   std::vector<std::string> vacuities_;
   Deviations noise_;

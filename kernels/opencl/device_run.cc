@@ -119,7 +119,7 @@ class DeviceRun {
 
   Buffer AllocateForKernel(int64_t bytes) {
     const auto spare = std::ranges::find(spares_, bytes, &Spare::bytes);
-    if (spare == spares_.end()) return session_.Allocate(bytes);
+    if (spare == spares_.end()) return session_.AllocateCleared(bytes);
     Buffer buffer = std::move(spare->buffer);
     spares_.erase(spare);
     return buffer;
@@ -226,7 +226,7 @@ class DeviceRun {
     if (parts <= 1)
       return StartReduction(id, reduce.op, slab, 1, {step.type, buffers_[slab.array]}, {step.type, buffers_[id]});
     const ScalarCode wide = step.type == kF32 ? kF64 : step.type;
-    const Buffer partial = session_.Allocate(parts * step.count * ByteWidth(wide));
+    const Buffer partial = session_.AllocateCleared(parts * step.count * ByteWidth(wide));
     StartReduction(id, reduce.op, slab, parts, {step.type, buffers_[slab.array]}, {wide, partial});
     StartReduction(id, reduce.op, {.outer = 1, .extent = parts, .inner = step.count}, 1, {wide, partial},
                    {step.type, buffers_[id]});

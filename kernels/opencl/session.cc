@@ -54,6 +54,19 @@ Buffer Session::Allocate(int64_t bytes) {
                         nullptr);
 }
 
+Buffer Session::AllocateCleared(int64_t bytes) {
+  constexpr std::array<std::byte, 16> kZeros{};
+  const int64_t whole_bytes = (bytes + std::ssize(kZeros) - 1) / std::ssize(kZeros) * std::ssize(kZeros);
+  Buffer buffer = Allocate(bytes);
+  static_assert(kPaddingBytes >= kZeros.size());
+  if (bytes > 0) {
+    Check(clEnqueueFillBuffer(queue_.get(), buffer.get(), kZeros.data(), kZeros.size(), 0, whole_bytes, 0, nullptr,
+                              nullptr),
+          "clEnqueueFillBuffer");
+  }
+  return buffer;
+}
+
 Buffer Session::HoldingNumber(cl_int number) {
   return Create<Buffer>("clCreateBuffer", clCreateBuffer, context_.get(), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
                         sizeof(number), &number);

@@ -51,6 +51,9 @@ class Session {
 
   // A whole vector can be read or written at any element.
   Buffer Allocate(int64_t bytes);
+  // For what a kernel writes. A driver need not clear the memory that another process gave back, and a kernel that
+  // missed an element would hand that on.
+  Buffer AllocateCleared(int64_t bytes);
   Buffer HoldingNumber(cl_int number);
 
   Call Prepare(const Program& program);

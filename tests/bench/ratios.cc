@@ -86,6 +86,19 @@ void RunJobs(const Server& server, const std::string& model, int jobs) {
   Expect(failures == 0, "a graph-heavy job");
 }
 
+// The server has one worker. It keeps one for a second caller, and each call of three needs a fresh one.
+double SecondsWithCallersInTurn(const std::string& model, int callers) {
+  constexpr int kCalls = 18;
+  const TempFolder folder;
+  WriteFile(folder / "tokens", "0\n1\n2\n");
+  const Server server({"--token-file", folder / "tokens"});
+  const auto stub = ConnectPlainly(server.address());
+  const auto burst = [&] {
+    for (int i = 0; i < kCalls; ++i) Expect(CallInline(*stub, model, nullptr, std::to_string(i % callers)));
+  };
+  return TimeInTurns(10, {burst}).front() / kCalls;
+}
+
 }  // namespace
 
 void MeasureCancellation(Scorecard& card) {
@@ -132,6 +145,11 @@ void MeasureLatency(Scorecard& card) {
                   InMilliseconds(seconds[0] / kBurst));
   Scorecard::Note("a plain gRPC echo of them", InMilliseconds(seconds[1] / kBurst));
   card.Check("ratio", fmt::format("{:.1f}", seconds[0] / seconds[1]), seconds[0] / seconds[1] <= 20, "at most 20");
+  for (const int callers : {2, 3}) {
+    const double call = SecondsWithCallersInTurn(model, callers);
+    Scorecard::Note(fmt::format("the call with {} callers in turn", callers),
+                    fmt::format("{}, {:.1f} times the echo", InMilliseconds(call), call * kBurst / seconds[1]));
+  }
 }
 
 void MeasureStreaming(Scorecard& card) {

@@ -34,6 +34,8 @@ def image(buildah):
     buildah("commit", base, "localhost/runtime-base")
     buildah("add", base, Path(os.environ["WHITTLE_TEST_MICROMAMBA"]).resolve(), "/usr/local/bin/micromamba")
     buildah("add", base, CERTIFICATES, CERTIFICATES)
+    # pip has authorities of its own, which may not know this network's mirror.
+    buildah("config", f"--env=PIP_CERT={CERTIFICATES}", base)
     buildah("commit", base, "localhost/build-base")
     bases = ["--build-arg=BUILD_IMAGE=localhost/build-base", "--build-arg=RUNTIME_IMAGE=localhost/runtime-base"]
     buildah("build", "--pull-never", *bases, "--tag=localhost/whittle", CHECKOUT)

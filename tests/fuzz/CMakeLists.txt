@@ -10,6 +10,7 @@ foreach(source ${targets})
     target_compile_options(${name} PRIVATE -O0)
   endif()
   target_link_libraries(${name} PRIVATE whittle_core whittle_intake whittle_option_flags)
+  add_dependencies(${name} whittle-runtime)
 endforeach()
 
 add_executable(fuzz-seeds seeds.cc ../rules/text_case.cc)

@@ -1,7 +1,7 @@
 // The reader of --sample. The input is tried as an archive and, since a checksum guards what is in one, as an array.
+#include "core/tensor/numbers.h"
 #include "core/verify/npy.h"
 #include "core/verify/npz.h"
-#include "core/verify/numbers.h"
 #include "tests/fuzz/harness.h"
 
 namespace whittle::test {
@@ -16,7 +16,7 @@ void RequireWhole(const Tensor& array) {
   }
   Require(array.bytes().size() == PackedSize(array.dtype(), array.count()), "there are bytes for each element");
   if (array.dtype() == DType::kBool && array.count() > 0)
-    Require(verify::NumberAt(array, array.count() - 1) <= 1, "a boolean is 0 or 1");
+    Require(NumberAt(array, array.count() - 1) <= 1, "a boolean is 0 or 1");
 }
 
 void Try(std::string_view bytes) {

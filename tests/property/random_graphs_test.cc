@@ -208,10 +208,9 @@ TEST(RandomGraphs, OnlyAnAnswerFromStrayMemoryIsExcused) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "the sanitizer's allocator takes no filler";
 #endif
-  const ModelProto model =
-      ParseModel("g (float[1,1,3] x, float[M,1,1] w) => (y) <float[2] b = {1, 2}> { y = Conv(x, w, b) }");
+  const ModelProto model = ParseModel("g (float[2,2] x, float[M,2] e) => (y) { y = Concat <axis = 1> (x, e) }");
   EXPECT_FALSE(DependsOnStrayMemory(model.SerializeAsString(), RandomFeeds(model, {{"M", 2}})));
-  EXPECT_TRUE(DependsOnStrayMemory(model.SerializeAsString(), RandomFeeds(model, {{"M", 4}})));
+  EXPECT_TRUE(DependsOnStrayMemory(model.SerializeAsString(), RandomFeeds(model, {{"M", 0}})));
 }
 
 TEST(RandomGraphs, AFaultShrinksToItsNode) {

@@ -69,8 +69,9 @@ std::string Call::result() const {
   return bytes;
 }
 
-grpc::Status CallInline(Stub& stub, const std::string& model, std::string* result) {
+grpc::Status CallInline(Stub& stub, const std::string& model, std::string* result, const std::string& token) {
   grpc::ClientContext context;
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
   v1::OptimizeRequest request;
   request.set_model(model);
   const auto reader = stub.Optimize(&context, request);

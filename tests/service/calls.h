@@ -64,7 +64,8 @@ class Call {
 };
 
 // An Optimize call.
-grpc::Status CallInline(Stub& stub, const std::string& model, std::string* result = nullptr);
+grpc::Status CallInline(Stub& stub, const std::string& model, std::string* result = nullptr,
+                        const std::string& token = "");
 
 // `words` are part of the message, such as a limit's flag.
 void ExpectError(const grpc::Status& status, grpc::StatusCode code, Reason reason, const std::string& words = "");

@@ -101,6 +101,59 @@ TEST_F(Cli, UsageErrorsExitWithTwo) {
   ExpectRefusal({"optimize", in_, outputs_.path()}, 2, "it is a folder");
 }
 
+TEST_F(Cli, ANumberIsReadAsItWasMeantOrRefused) {
+  for (const std::string flag :
+       {"--rtol=0,001", "--atol=0,05", "--rtol=1_0", "--rtol=0x1p3", "--atol=inf", "--opset=021", "--opset=0x15",
+        "--target-opset=2'1", "--jobs=010", "--retries=0b11", "--dim=N=010", "--input-shape=x:1,064",
+        "--input-shape=x:1,,64", "--max-growth=1,5MB", "--max-growth=1.000", "--timeout=1,5s"}) {
+    ExpectRefusal({"optimize", in_, out_, flag}, 2, flag.substr(0, flag.find('=')));
+  }
+  for (const std::string variable :
+       {"WHITTLED_WORKERS=010", "WHITTLED_MAX_NODES=1,000", "WHITTLED_QUEUE_LENGTH=", "WHITTLED_MAX_SPOOL=1,5GB",
+        "WHITTLED_ALLOW_UNAUTHENTICATED=", "WHITTLED_REQUIRE_VERIFICATION=-1",
+        "WHITTLED_METRICS_LISTEN=127.0.0.1:70000"}) {
+    EXPECT_EQ(RunProgram({"env", variable, "timeout", "5", ProgramPath("whittled"), "--listen=127.0.0.1:0"}).status, 2)
+        << variable;
+  }
+}
+
+TEST_F(Cli, LostOutputIsAnError) {
+  for (const std::string stream : {">/dev/full", ">&-"}) {
+    for (const std::vector<std::string>& words : {std::vector<std::string>{ProgramPath("whittle"), "rewrites"},
+                                                  {ProgramPath("whittle"), "optimize", in_, out_},
+                                                  {ProgramPath("whittle"), "--version"},
+                                                  {ProgramPath("whittled"), "--help"}}) {
+      std::vector<std::string> command = {"env", "-u", "WHITTLE_SERVER", "sh", "-c", R"(exec "$@" )" + stream, "sh"};
+      command.append_range(words);
+      const Finished run = RunProgram(command);
+      EXPECT_EQ(run.status, 1) << words[1] << stream;
+      EXPECT_THAT(run.err, HasSubstr("cannot write to standard output"));
+    }
+  }
+  EXPECT_EQ(Difference(ReadFile(in_), ReadFile(out_), {RandomFeeds(LayerModel())}), "");
+}
+
+TEST_F(Cli, VerificationJudgesTheFilesAsTheyLie) {
+  for (const char* text : {"g (float[2,3] x) => (y) <int64[1] axes = {1}> { y = Unsqueeze(x, axes) }",
+                           R"(g (float[2,3] x, bool c) => (y) { y = If (c) <else_branch = e () => (b) { b = Neg(x) },
+                              then_branch = t () => (a) <int64[1] axes = {1}> { a = Unsqueeze(x, axes) }> })"}) {
+    onnx::ModelProto model = ParseModel(text);
+    WriteFile(in_, model.SerializeAsString());
+    onnx::GraphProto* graph = model.mutable_graph();
+    if (graph->initializer().empty()) graph = graph->mutable_node(0)->mutable_attribute(1)->mutable_g();
+    graph->mutable_initializer(0)->clear_int64_data();
+    graph->mutable_initializer(0)->set_raw_data(std::string("\1\0\0\0\0\0\0\0", 8));
+    Files files;
+    MoveToFile(*graph->mutable_initializer(0), "axes", files);
+    WriteFile(inputs_ / "axes", files["axes"]);
+    WriteFile(inputs_ / "outside.onnx", model.SerializeAsString());
+    EXPECT_THAT(Whittle({"verify", in_, inputs_ / "outside.onnx"}).err,
+                HasSubstr("runs the original and not the result"));
+    EXPECT_EQ(Whittle({"optimize", inputs_ / "outside.onnx", out_, "--weights=same", "--verify"}).err, "");
+    EXPECT_THAT(ListFiles(outputs_.path()), ElementsAre("out.onnx"));
+  }
+}
+
 TEST_F(Cli, BadModelsExitWithThree) {
   ExpectRefusal({"optimize", inputs_ / "absent.onnx", out_}, 3, "does not exist");
   ExpectRefusal({"inspect", inputs_.path()}, 3, "is a folder");
@@ -135,11 +188,15 @@ TEST_F(Cli, NoFileOfTheInputIsOverwritten) {
   SaveWithData("other.onnx.data");
   fs::create_symlink(in_, inputs_ / "link.onnx");
   const std::vector<std::string> before = ListFiles(inputs_.path());
-  for (const char* name : {"in.onnx", "link.onnx", "other.onnx", "other.onnx.data"}) {
+  for (const char* name : {"in.onnx", "link.onnx", "other.onnx.data"}) {
     ExpectRefusal({"optimize", in_, inputs_ / name}, 2, "it is a file of the input");
   }
   ExpectRefusal({"optimize", in_, inputs_ / "new.onnx", "--weights", "same"}, 2, "it is a file of the input");
   EXPECT_EQ(ListFiles(inputs_.path()), before);
+  const std::string data = ReadFile(inputs_ / "other.onnx.data");
+  EXPECT_THAT(Whittle({"optimize", in_, inputs_ / "other.onnx"}).err,
+              HasSubstr("the weights are in 'other.onnx.data2'"));
+  EXPECT_TRUE(ReadFile(inputs_ / "other.onnx.data") == data);
 }
 
 TEST_F(Cli, AnEarlierResultKeepsItsData) {
@@ -161,6 +218,11 @@ TEST_F(Cli, DataMustLieUnderTheModelsFolder) {
   ExpectRefusal({"optimize", in_, out_}, 3, "'w' is missing");
   fs::create_symlink(elsewhere / "w", inputs_ / "w");
   ExpectRefusal({"optimize", in_, out_}, 3, "outside");
+  fs::create_directory_symlink(elsewhere.path(), inputs_ / "up");
+  SaveWithData("absent/../up/w");
+  ExpectRefusal({"optimize", in_, out_}, 3, "outside");
+  fs::remove(inputs_ / "absent");
+  ExpectRefusal({"optimize", in_, out_}, 3, "is missing");
 }
 
 TEST_F(Cli, LinksIntoOneFolderOfBlobsAreFollowed) {

@@ -61,7 +61,7 @@ TEST(Faults, WhileWorkersCannotStartTheServerIsNotReadyAndThenItRecovers) {
   ASSERT_EQ(prlimit(server.process().id(), RLIMIT_STACK, nullptr, &usual), 0);
   const rlimit tiny{.rlim_cur = 8192, .rlim_max = usual.rlim_max};
   ASSERT_EQ(prlimit(server.process().id(), RLIMIT_STACK, &tiny, nullptr), 0);
-  kill(server.process().Children().at(0), SIGKILL);
+  for (const pid_t worker : server.process().Children()) kill(worker, SIGKILL);
 
   ExpectError(Call(server, UploadOf(LayerModel())).Finish(), grpc::UNAVAILABLE, Reason::kQueueFull, "fail to start");
   EXPECT_TRUE(Eventually([&] { return ReadinessOf(server.address()).contains("NOT_SERVING"); }));

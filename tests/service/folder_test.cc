@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
-#include "client/result_files.h"
+#include "client/files/input_files.h"
+#include "client/files/publication.h"
 #include "tests/service/workbench.h"
 
 namespace whittle::test {
@@ -130,7 +132,7 @@ TEST_F(Folder, InPlaceReplacesAModelAndItsData) {
 TEST_F(Folder, InPlaceLeavesWhatANeighbourNeedsAndWhatALinkLeadsTo) {
   SaveWithData("in/a.onnx", "shared");
   SaveWithData("in/b.onnx", "shared");
-  EXPECT_EQ(Run({"optimize", "in/a.onnx", "--in-place"}).err, "");
+  EXPECT_THAT(Run({"optimize", "in/a.onnx", "--in-place"}).err, HasSubstr("another model may need it, 'b.onnx'"));
   ExpectSameAnswers("in/a.onnx");
   ExpectSameAnswers("in/b.onnx");
 
@@ -156,17 +158,83 @@ TEST_F(Folder, InPlaceSparesAnUnreadableNeighbourAndLinkedFolders) {
   ExpectSameAnswers("in/a.onnx");
 }
 
-TEST_F(Folder, AModelThatCannotTakeItsPlaceBringsTheOldDataBack) {
-  WriteFile(folder_ / "w", "old");
-  const client::InputFiles none;
+TEST_F(Folder, AModelThatCannotTakeItsPlaceLeavesTheOldData) {
+  SaveWithData("m.onnx", "w");
+  const std::string old = Read("w");
+  client::Publisher publisher;
   {
-    client::ResultFiles results(none);
-    for (const char* name : {"m.onnx", "w"}) ASSERT_TRUE(results.Create(folder_ / name).value()->Append("new"));
-    fs::create_directory(folder_ / "m.onnx");
-    EXPECT_FALSE(results.Commit());
+    const auto original = File::OpenForReading(folder_ / "m.onnx", "").value();
+    const auto publication =
+        client::Publication::Begin(publisher, {.destination = folder_ / "m.onnx", .original = original}).value();
+    ASSERT_TRUE(publication->CreateData("w").value()->Append("new"));
+    fs::copy_file(folder_ / "m.onnx", folder_ / "newer");
+    fs::rename(folder_ / "newer", folder_ / "m.onnx");
+    EXPECT_THAT(publication->Commit().error().message, HasSubstr("was replaced"));
   }
-  EXPECT_EQ(Read("w"), "old");
+  EXPECT_TRUE(Read("w") == old);
   EXPECT_THAT(List(), ElementsAre("m.onnx", "w"));
+}
+
+TEST_F(Folder, AModelIsNotReadWithTheDataOfItsSuccessor) {
+  SaveWithData("m.onnx", "w");
+  client::InputFiles slow = client::InputFiles::Open(folder_ / "m.onnx").value();
+  ASSERT_EQ(Run({"optimize", "m.onnx", "--in-place"}).status, 0);
+  EXPECT_THAT(slow.Import().error().message, HasSubstr("was replaced while it was being read"));
+}
+
+TEST_F(Folder, AFileThatIsMoreThanDataIsCopiedAndKept) {
+  SaveWithData("in/a.onnx", "model.safetensors");
+  const std::string whole = Read("in/model.safetensors") + "another tensor";
+  WriteFile(folder_ / "in/model.safetensors", whole);
+  for (const Words& words : {Words{"in", "out"}, {"in", "out"}, {"in", "--in-place"}}) {
+    const Finished run = Run({"optimize", words[0], words[1]});
+    EXPECT_EQ(run.status, 0);
+    EXPECT_THAT(run.err, HasSubstr("the weights are in 'a.onnx.data', and not in 'model.safetensors'"));
+  }
+  for (const std::string folder : {"in", "out"}) {
+    EXPECT_THAT(List(folder), ElementsAre("a.onnx", "a.onnx.data", "model.safetensors"));
+    EXPECT_TRUE(Read(folder + "/model.safetensors") == whole);
+    ExpectSameAnswers(folder + "/a.onnx");
+  }
+}
+
+TEST_F(Folder, NoFileOfTheInputIsOverwrittenByAnotherPath) {
+  Save("store/a.onnx", LayerModel(8));
+  Save("in/a.onnx", LayerModel());
+  fs::create_symlink("../store/a.onnx", folder_ / "in/old.onnx");
+  WriteFile(folder_ / "in/config.json", "{}");
+  const std::string stored = Read("store/a.onnx");
+  EXPECT_THAT(Run({"optimize", "in", "store"}).err, HasSubstr("a.onnx': it is a file of the input"));
+  EXPECT_EQ(Run({"optimize", "in", "out", "--report", "in/config.json"}).status, 2);
+  for (const char* report : {"in/r.json", "in/r.json", "in/r.html", "in/r.html"}) {
+    EXPECT_EQ(Run({"optimize", "in", "--dry-run", "--report", report}).status, 0) << report;
+  }
+  EXPECT_TRUE(Read("store/a.onnx") == stored);
+  EXPECT_EQ(Read("in/config.json"), "{}");
+}
+
+TEST_F(Folder, ABrokenModelsCopyLeavesItsEarlierResult) {
+  SaveWithData("in/a.onnx", "w");
+  ASSERT_EQ(Run({"optimize", "in", "out"}).status, 0);
+  WriteFile(folder_ / "in/a.onnx", Read("in/a.onnx").substr(0, 900));
+  Run({"optimize", "in", "out"});
+  ExpectSameAnswers("out/a.onnx");
+}
+
+TEST_F(Folder, WhatWasClosedStaysClosedAndInPlaceKeepsTheOwner) {
+  SaveWithData("in/a.onnx", "w");
+  fs::permissions(folder_ / "in", fs::perms::owner_all);
+  fs::permissions(folder_ / "in/w", fs::perms::owner_read);
+  const uid_t owner = geteuid() == 0 ? 1234 : geteuid();
+  ASSERT_EQ(chown((folder_ / "in/a.onnx").c_str(), owner, -1), 0);
+  ASSERT_EQ(Run({"optimize", "in", "out"}).status, 0);
+  ASSERT_EQ(Run({"optimize", "in", "--in-place"}).status, 0);
+  const auto stat = [&](const char* format, const char* name) {
+    return RunProgram({"stat", "--printf", format, folder_ / name}).out;
+  };
+  EXPECT_EQ(stat("%a", "out"), "700");
+  for (const char* name : {"out/a.onnx", "out/w"}) EXPECT_EQ(stat("%a", name), "600");
+  for (const char* name : {"in/a.onnx", "in/w"}) EXPECT_EQ(stat("%a %u", name), "400 " + std::to_string(owner));
 }
 
 TEST_F(Folder, InPlaceChangesNothingIfTheJobFails) {

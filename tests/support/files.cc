@@ -5,6 +5,8 @@
 #include <fstream>
 #include <sstream>
 
+extern "C" const char* const whittle_program_folder = PROGRAM_DIR;
+
 namespace whittle::test {
 
 fs::path SourcePath(const std::string& relative) { return fs::path(SOURCE_DIR) / relative; }

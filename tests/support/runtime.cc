@@ -1,7 +1,9 @@
 #include "tests/support/runtime.h"
 
+#include <dlfcn.h>
 #include <fmt/ranges.h>
 #include <malloc.h>
+#define ORT_API_MANUAL_INIT
 #include <onnxruntime/core/session/onnxruntime_cxx_api.h>
 
 #include <algorithm>
@@ -9,12 +11,18 @@
 #include <cstdlib>
 #include <random>
 
+#include "tests/support/files.h"
+
 namespace whittle::test {
 namespace {
 
 Ort::Env& Environment() {
   static auto* environment = [] {
     setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+    void* library = dlopen(ProgramPath("../lib/whittle/libonnxruntime.so.1").c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) throw std::runtime_error(dlerror());
+    Ort::InitApi(
+        reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"))()->GetApi(ORT_API_VERSION));
     auto* made = new Ort::Env(ORT_LOGGING_LEVEL_FATAL);
     made->DisableTelemetryEvents();
     return made;

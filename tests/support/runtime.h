@@ -32,8 +32,8 @@ std::expected<std::vector<Answers>, std::string> Run(const std::string& model, c
 // The same, where some of the trials may fail.
 std::vector<std::expected<Answers, std::string>> RunEach(const std::string& model, const std::vector<Feeds>& trials);
 
-// ONNX Runtime overlooks some misfits, such as a bias that is too short or a Concat's empty part of another shape.
-// It then reads past a buffer or leaves some of one unwritten, and its answer changes with what the heap held.
+// ONNX Runtime overlooks some misfits, such as a Concat's empty part of another shape.
+// It then leaves some of a buffer unwritten, and its answer changes with what the heap held.
 bool DependsOnStrayMemory(const std::string& model, const Feeds& feeds);
 
 enum class Tolerance : uint8_t { kRounding, kNone };

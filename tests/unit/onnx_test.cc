@@ -1,5 +1,6 @@
 // Import and export: what survives, where weights go, and what is refused.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "tests/support/models.h"
@@ -181,16 +182,52 @@ TEST(Weights, GoWhereTheOptionSays) {
   EXPECT_TRUE(Optimize(same.model(), {.weights = Weights::kInline}, same.files).bytes() == Optimize(plain).bytes());
 }
 
-TEST(Weights, ExternalOnesAreAlignedAndSharedRangesStayShared) {
-  ModelProto model = ParseModel("g (float[1500] x) => (y) { y = Sum(x, a, b, c) }");
-  Files files;
-  MoveToFile(AddWeight(model, "a", {1500}), "data", files);
-  MoveToFile(AddWeight(model, "b", {1500}), "data", files);
-  *model.mutable_graph()->add_initializer() = model.graph().initializer(0);
-  model.mutable_graph()->mutable_initializer(2)->set_name("c");
-  const std::string data = Optimize(model, {}, files).files.at("model.onnx.data");
-  EXPECT_EQ(data.size(), 8192 + 6000);
-  EXPECT_TRUE(data.substr(8192) == files["data"].substr(6000));
+int64_t SizeOf(const Files& files) {
+  int64_t size = 0;
+  for (const auto& [name, bytes] : files) size += std::ssize(bytes);
+  return size;
+}
+
+// Each weight is a window on one file, `stride` elements after the last.
+Files Windows(int count, int64_t elements, int64_t stride) {
+  std::string nodes;
+  for (int i = 0; i < count; ++i) nodes += fmt::format("a{0} = Add(v{0}, w{0}) v{1} = Tanh(a{0})\n", i, i + 1);
+  ModelProto model =
+      ParseModel(fmt::format("g (float[{0}] v0) => (float[{0}] v{1}) {{ {2} }}", elements, count, nodes));
+  ModelProto store;
+  Files files = {{"data", AddWeight(store, "all", {elements + count * stride}).raw_data()}};
+  for (int i = 0; i < count; ++i) {
+    Files unused = {{"data", std::string(4 * i * stride, '\0')}};
+    MoveToFile(AddWeight(model, fmt::format("w{}", i), {elements}), "data", unused);
+  }
+  files["model.onnx"] = model.SerializeAsString();
+  return files;
+}
+
+TEST(Weights, GrowthIsCountedAsTheFilesLie) {
+  constexpr int64_t kLarge = (1 << 18) + 1;
+  for (const auto& [elements, stride] : {std::pair<int64_t, int64_t>{4, 4},
+                                         {1000, 1},
+                                         {1500, 1500},
+                                         {1500, 1},
+                                         {1500, 0},
+                                         {kLarge, kLarge},
+                                         {kLarge, 3}}) {
+    const Files files = Windows(elements == kLarge ? 4 : 200, elements, stride);
+    const Optimized result = TryOptimize(files, {.weights = Weights::kSame, .max_growth_bytes = 0}).value();
+    EXPECT_LE(SizeOf(result.files), SizeOf(files)) << elements << " " << stride;
+    const Options whole{.weights = Weights::kInline, .max_growth_bytes = 1 << 30};
+    EXPECT_TRUE(TryOptimize(result.files, whole).value().bytes() == TryOptimize(files, whole).value().bytes());
+  }
+  EXPECT_THAT(TryOptimize(Windows(200, 1500, 1), {.weights = Weights::kInline}).error().message,
+              HasSubstr("--max-growth"));
+}
+
+TEST(Weights, OnlyLargeOnesStartOnAPage) {
+  constexpr int64_t kLarge = (1 << 18) + 1;
+  EXPECT_EQ(TryOptimize(Windows(2, 1500, 1500)).value().files.at("model.onnx.data").size(), 12000);
+  EXPECT_EQ(TryOptimize(Windows(2, kLarge, kLarge)).value().files.at("model.onnx.data").size(),
+            (1 << 20) + 4096 + 4 * kLarge);
 }
 
 TEST(Refusals, NameTheirCause) {

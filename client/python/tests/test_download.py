@@ -5,7 +5,8 @@ import hashlib
 import pytest
 
 from whittle_onnx import Event, Options, Summary, TransferError
-from whittle_onnx._download import Destinations, download
+from whittle_onnx._download import download
+from whittle_onnx._publication import Destination
 
 
 def manifest(*names):
@@ -33,8 +34,9 @@ SUMMARY = Event(summary=Summary(version="1"))
         ([SUMMARY], "incomplete"),
     ],
 )
-def test_a_bad_reply_writes_nothing(tmp_path, output, events, said):
-    destinations = Destinations(output, Options(data_file_name="../escape"), {})
+def test_a_bad_reply_writes_nothing(model, output, events, said):
+    destination = Destination(output, {model.name: model}, [], [])
+    destination.choose_names(Options(data_file_name="../escape"), "unused")
     with pytest.raises(TransferError, match=said):
-        download(events, destinations, print)
-    assert list(tmp_path.rglob("*")) == [output.parent]
+        download(events, destination, print)
+    assert sorted(output.parents[1].rglob("*")) == [model.parent, model, output.parent]

@@ -26,4 +26,4 @@ def test_a_file_cut_anywhere_gives_no_error(tmp_path):
     whole = ModelProto(graph=GraphProto(initializer=[tensor("weights.bin")])).SerializeToString()
     for length in range(len(whole)):
         (tmp_path / "model.onnx").write_bytes(whole[:length])
-        assert external_locations(tmp_path / "model.onnx") == []
+        assert external_locations(tmp_path / "model.onnx") in ([], ["weights.bin"])

@@ -110,14 +110,14 @@ def test_a_missing_file_is_named(optimize, tmp_path):
         optimize(model)
 
 
-@pytest.mark.parametrize("location", ["../private.bin", "{folder}/private.bin", "link.bin"])
+@pytest.mark.parametrize("location", ["../private.bin", "{folder}/private.bin", "link.bin", "absent/../link.bin"])
 def test_a_model_cannot_pull_in_a_file_from_elsewhere(optimize, tmp_path, model, location):
     (tmp_path / "private.bin").write_bytes(b"1234")
     (model.parent / "link.bin").symlink_to(tmp_path / "private.bin")
     message = models.layer()
     message.graph.initializer.append(models.external_tensor("taken", location.format(folder=tmp_path)))
     model.write_bytes(message.SerializeToString())
-    with pytest.raises(ModelError, match=r"outside the model's folder|relative"):
+    with pytest.raises(ModelError, match=r"outside the model's folder|relative|missing"):
         optimize(model)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import random
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,9 +13,10 @@ import grpc
 import onnx
 
 from whittle_onnx._credentials import Credentials
-from whittle_onnx._download import Destinations, download
+from whittle_onnx._download import download
 from whittle_onnx._errors import OptionError, UnavailableError
 from whittle_onnx._options import build_options
+from whittle_onnx._publication import Destination
 from whittle_onnx._result import ModelArgument, PathArgument, Result, run_on_files
 from whittle_onnx._status import error_of, hinted_delay_seconds
 from whittle_onnx._upload import Upload, display_name, find_files, plan_upload
@@ -23,6 +25,7 @@ from whittle_onnx.v1.options_pb2 import Options
 from whittle_onnx.v1.report_pb2 import Summary
 
 _SERVICE = "/whittle.v1.OptimizerService"
+_MAX_PORT = 65535
 _FIRST_DELAY_SECONDS = 0.1
 _LONGEST_DELAY_SECONDS = 15.0
 _LONGEST_HINT_SECONDS = 60.0
@@ -66,7 +69,9 @@ class Client:
         token_file: PathArgument | None = None,
         retries: int = 12,
     ) -> None:
-        if "/" in address or not address.rpartition(":")[2].isdigit() or ":" not in address:
+        # gRPC would silently wrap a larger port around.
+        port = re.fullmatch(r"[^/]+:(0|[1-9][0-9]*)", address)
+        if port is None or int(port[1]) > _MAX_PORT:
             raise OptionError(
                 f"{address!r} is no server address; give HOST:PORT, as in localhost:50051", "OPTION_INVALID"
             )
@@ -126,20 +131,25 @@ class Client:
         chosen = build_options(options, keywords)
         metadata = self._credentials.metadata() + ([("x-request-id", request_id)] if request_id else [])
 
-        def job(source: Path, destination: Path) -> Summary:
-            chosen.data_file_name = chosen.data_file_name or f"{display_name(destination)}.data"
+        def job(source: Path, output: Path) -> Summary:
             files = find_files(source)
-            destinations = Destinations(destination, chosen, files)
+            arrays = [Path(binding.file) for binding in chosen.binds if binding.file]
+            others = [*self._credentials.files(), *([] if sample is None else [Path(sample)])]
+            destination = Destination(output, {name: file.path for name, file in files.items()}, arrays, others)
+            destination.choose_names(chosen, f"{display_name(output)}.data")
             start, sent = plan_upload(files, chosen, sample)
             summary = self._call(
                 lambda channel, seconds: _stream(
-                    channel, Upload(start, sent), destinations, on_event, timeout=seconds, metadata=metadata
+                    channel, Upload(start, sent), destination, on_event, timeout=seconds, metadata=metadata
                 ),
                 timeout,
             )
             # A job does not know what the caller calls its models.
             summary.input.files[0].name = display_name(source)
-            summary.output.files[0].name = display_name(destination)
+            summary.output.files[0].name = display_name(output)
+            if destination.renaming and len(summary.output.files) > 1:
+                said = f"the weights are in {chosen.data_file_name!r}, and not in {destination.renaming}"
+                summary.warnings.add(code="DATA_FILE_RENAMED", message=said)
             return summary
 
         return run_on_files(job, model, output)
@@ -188,7 +198,7 @@ class Client:
 
 
 def _stream(
-    channel: grpc.Channel, upload: Upload, destinations: Destinations, on_event: EventCallback | None, **settings: Any
+    channel: grpc.Channel, upload: Upload, destination: Destination, on_event: EventCallback | None, **settings: Any
 ) -> Summary:
     call = channel.stream_stream(
         f"{_SERVICE}/OptimizeStream",
@@ -205,7 +215,7 @@ def _stream(
             raise _CallbackError from failure
 
     try:
-        return download(events, destinations, tell)
+        return download(events, destination, tell)
     except grpc.RpcError:
         if upload.failure:
             raise upload.failure from None

@@ -23,6 +23,9 @@ class Credentials:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise OptionError("tls_cert and tls_key go together; give both or neither", "OPTION_INVALID")
 
+    def files(self) -> list[Path]:
+        return [Path(path) for path in (self.tls_ca, self.tls_cert, self.tls_key, self.token_file) if path is not None]
+
     def for_channel(self) -> grpc.ChannelCredentials | None:
         """None for plaintext."""
         if not (self.tls or self.tls_ca or self.tls_cert):

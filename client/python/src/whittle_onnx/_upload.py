@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from whittle_onnx._errors import ModelError
 from whittle_onnx._locations import external_locations
@@ -15,7 +16,22 @@ from whittle_onnx.v1.service_pb2 import Chunk, OptimizeStreamRequest, UploadEnd,
 _CHUNK_BYTES = 1 << 20
 
 
-def _find_data_file(model: Path, location: str | bytes) -> Path:
+class InputFile(NamedTuple):
+    """A model may have thousands, so they are opened one at a time, and each must then be the file that was found."""
+
+    path: Path
+    status: os.stat_result
+
+    @classmethod
+    def at(cls, path: Path) -> "InputFile":
+        return cls(path, path.stat())
+
+    def check(self, status: os.stat_result) -> None:
+        if not os.path.samestat(status, self.status) or status.st_mtime_ns != self.status.st_mtime_ns:
+            raise OSError(f"{str(self.path)!r} was replaced while it was being read; try again")
+
+
+def _find_data_file(model: Path, location: str | bytes) -> InputFile:
     """Follows links, as a Hugging Face cache needs, but lets no model pull in a file from elsewhere."""
 
     def refusal(fault: str, reason: str = "MODEL_INVALID") -> ModelError:
@@ -26,13 +42,14 @@ def _find_data_file(model: Path, location: str | bytes) -> Path:
         raise refusal("is no relative path in UTF-8; save the model again, with its data beside it")
     # A link to the model alone leaves its data beside the link's target.
     folders = [model.parent.resolve(), model.resolve().parent]
-    candidates = [Path(os.path.realpath(folder / location)) for folder in folders]
-    path = next(filter(os.path.exists, candidates), candidates[0])
-    if not any(path.is_relative_to(folder) for folder in folders):
-        raise refusal("lies outside the model's folder; save the model with its data beside it")
-    if not os.path.isfile(path):
+    path = next(filter(os.path.isfile, (folder / location for folder in folders)), None)
+    if path is None:
         raise refusal("is missing; put it beside the model", "FILE_MISSING")
-    return path
+    found, real = InputFile.at(path), path.resolve(strict=True)
+    found.check(real.lstat())
+    if not any(real.is_relative_to(folder) for folder in folders):
+        raise refusal("lies outside the model's folder; save the model with its data beside it")
+    return found
 
 
 def display_name(path: Path) -> str:
@@ -40,30 +57,33 @@ def display_name(path: Path) -> str:
     return os.fsencode(path.name).decode(errors="replace")
 
 
-def _free_name(path: Path, files: dict[str, Path]) -> str:
+def _free_name(path: Path, files: dict[str, InputFile]) -> str:
     name = display_name(path)
     while name in files:
         name += "_"
     return name
 
 
-def find_files(model: Path) -> dict[str, Path]:
+def find_files(model: Path) -> dict[str, InputFile]:
     """The model, then its data files, by their names in the upload."""
     if not model.is_file():
         raise ModelError(f"{str(model)!r} is not a file; check the path", "FILE_MISSING")
+    found = InputFile.at(model)
     data_files = {location: _find_data_file(model, location) for location in external_locations(model)}
-    return {_free_name(model, data_files): model} | data_files
+    # A model is replaced before its data files are. So while it is still there, those that were found are its own.
+    found.check(model.stat())
+    return {_free_name(model, data_files): found} | data_files
 
 
 def plan_upload(
-    model_files: dict[str, Path], options: Options, sample: PathArgument | None
-) -> tuple[UploadStart, dict[str, Path]]:
+    model_files: dict[str, InputFile], options: Options, sample: PathArgument | None
+) -> tuple[UploadStart, dict[str, InputFile]]:
     """The start without its list of files, and those files: the model's, then bound arrays and the sample."""
     start, files = UploadStart(options=options), dict(model_files)
 
     def add(path: Path) -> str:
         name = _free_name(path, files)
-        files[name] = path
+        files[name] = InputFile.at(path)
         return name
 
     for binding in start.options.binds:
@@ -77,7 +97,7 @@ def plan_upload(
 class Upload:
     """The messages of one attempt. gRPC draws them on a thread of its own, so a read error waits in `failure`."""
 
-    def __init__(self, start: UploadStart, files: dict[str, Path]) -> None:
+    def __init__(self, start: UploadStart, files: dict[str, InputFile]) -> None:
         self._start = start
         self._files = files
         self.failure: OSError | None = None
@@ -89,14 +109,15 @@ class Upload:
             self.failure = error
 
     def _read_files(self) -> Iterator[OptimizeStreamRequest]:
-        listed = [File(name=name, size_bytes=path.stat().st_size) for name, path in self._files.items()]
+        listed = [File(name=name, size_bytes=found.status.st_size) for name, found in self._files.items()]
         first = OptimizeStreamRequest(start=self._start)
         first.start.files.extend(listed)
         yield first
         end = UploadEnd()
-        for name, path in self._files.items():
+        for name, found in self._files.items():
             digest = hashlib.sha256()
-            with path.open("rb") as file:
+            with found.path.open("rb") as file:
+                found.check(os.fstat(file.fileno()))
                 while data := file.read(_CHUNK_BYTES):
                     digest.update(data)
                     yield OptimizeStreamRequest(chunk=Chunk(file=name, data=data))

@@ -1,0 +1,65 @@
+#include "client/files/result_files.h"
+
+#include <sys/stat.h>
+
+#include "client/files/naming.h"
+
+namespace whittle::client {
+namespace {
+
+// Weights move between a model's files, so each file of the result is as closed as the most closed of them.
+Publication::Terms TermsFor(const Request& request, const InputFiles& inputs) {
+  Publication::Terms terms{.destination = request.output};
+  for (const std::shared_ptr<const File>& file : inputs.files()) terms.access.Narrow(Access::Of(*file));
+  for (const v1::Binding& binding : request.options.binds()) {
+    if (const auto array = OpenArrays(binding.file()).value_or(nullptr)) terms.access.Narrow(Access::Of(*array));
+  }
+  struct stat old{};
+  if (request.is_in_place && IdOf(request.input) == IdOf(request.output) && lstat(request.output.c_str(), &old) == 0) {
+    terms.original = inputs.model();
+    terms.access.KeepOwner(old.st_uid);
+  } else {
+    terms.access.DropExecution();
+  }
+  return terms;
+}
+
+}  // namespace
+
+void ProtectArrays(Publisher& publisher, const Request& request) {
+  publisher.Protect(request.sample);
+  for (const v1::Binding& binding : request.options.binds()) publisher.Protect(binding.file());
+}
+
+ResultFiles::ResultFiles(const Request& request)
+    : request_(request), publisher_(request.publisher ? request.publisher : std::make_shared<Publisher>()) {}
+
+Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs) {
+  ResultFiles results(request);
+  Publisher& publisher = *results.publisher_;
+  std::vector<DataRange> ranges;
+  if (!request.options.dry_run()) {
+    ranges = inputs.OpenAllData();
+    ProtectArrays(publisher, request);
+    for (const std::shared_ptr<const File>& file : inputs.files()) {
+      if (!request.is_in_place) publisher.Protect(*file);
+    }
+    WHITTLE_TRY(publisher.Check(request.output));
+    results.terms_ = TermsFor(request, inputs);
+  }
+  results.names_ = WHITTLE_TRY(
+      ChooseDataNames(publisher, {.request = request, .input_ranges = ranges, .may_give_way = request.is_in_place}));
+  return results;
+}
+
+Result<std::unique_ptr<Publication>> ResultFiles::Begin() const {
+  if (request_.options.dry_run()) return nullptr;
+  return Publication::Begin(*publisher_, terms_);
+}
+
+v1::Summary ResultFiles::Finish(v1::Summary summary) const {
+  WarnOfRenaming(names_, summary);
+  return Finished(std::move(summary), request_);
+}
+
+}  // namespace whittle::client

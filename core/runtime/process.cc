@@ -1,0 +1,122 @@
+#include "core/runtime/process.h"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "core/base/report.h"
+#include "core/base/text.h"
+
+namespace whittle::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = OrtError::Kind;
+
+constexpr const char* kProgram = "whittle-runtime";
+
+// A bare name is looked up on the PATH.
+std::string FindProgram() {
+  std::error_code ignored;
+  std::vector<fs::path> folders = {fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  if (&whittle_program_folder != nullptr) folders.emplace_back(whittle_program_folder);
+  for (const fs::path& folder : folders) {
+    if (fs::exists(folder / kProgram, ignored)) return folder / kProgram;
+  }
+  return kProgram;
+}
+
+OrtError ErrorOfEnding(int status) {
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kExitOverBudget) return {"it passed its budget", Kind::kOverBudget};
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kExitOutOfMemory) return {"it ran out of memory", Kind::kStarved};
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  if (signal == SIGPROF || signal == SIGXCPU) return {"it ran out of time", Kind::kStarved};
+  if (signal == SIGKILL || signal == SIGHUP) return {"it was killed, perhaps for lack of memory", Kind::kStarved};
+  return {"it crashed with " + DescribeEnding(status), Kind::kCrashed};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Process>> Process::Start() {
+  const auto broken = [](std::string_view fault) {
+    return Fail(Reason::kIoError, fmt::format("{}; install Whittle again, with {} beside it", fault, kProgram));
+  };
+  const std::string program = FindProgram();
+  const Result<ChildProcess> child = Spawn({.program = program, .words = {kProgram}, .is_silent = true});
+  if (!child) return program == kProgram ? broken("a program is missing") : std::unexpected(child.error());
+  std::unique_ptr<Process> process(new Process(*child));
+  try {
+    if (process->channel_.TakeText() != Version()) return broken(Quoted(program) + " is of another version");
+    if (const RunResult<> loaded = WHITTLE_TRY(process->AwaitReply(nullptr)); !loaded)
+      return broken("ONNX Runtime does not load (" + loaded.error().message + ")");
+    process->version_ = Printable(process->channel_.TakeText());
+  } catch (const BrokenChannel&) {
+    return broken(Quoted(program) + " does not start (" + process->Bury().error().message + ")");
+  }
+  return process;
+}
+
+Process::~Process() {
+  if (is_alive()) Bury();
+  close(child_.socket);
+}
+
+std::unexpected<OrtError> Process::Bury() {
+  // A process that is ending already keeps the status that it ends with.
+  kill(child_.id, SIGKILL);
+  int status = SIGKILL;
+  TEMP_FAILURE_RETRY(waitpid(child_.id, &status, 0));
+  child_.id = 0;
+  return std::unexpected(ErrorOfEnding(status));
+}
+
+Result<RunResult<>> Process::AwaitReply(const OpenDataFile& open_data_file) {
+  while (true) {
+    const auto reply = static_cast<Reply>(channel_.TakeNumber());
+    if (reply == Reply::kDone) return RunResult<>();
+    if (reply == Reply::kFailed) return RunResult<>(std::unexpect, channel_.TakeError());
+    if (!open_data_file) throw BrokenChannel();
+    channel_.PutFile(*WHITTLE_TRY(open_data_file(channel_.TakeText())));
+  }
+}
+
+Result<RunResult<std::vector<Answer>>> Process::AwaitAnswers(size_t count, Scratch* scratch) {
+  if (RunResult<> ran = WHITTLE_TRY(AwaitReply(nullptr)); !ran)
+    return RunResult<std::vector<Answer>>(std::unexpect, std::move(ran).error());
+  std::vector<Answer> answers = WHITTLE_TRY(channel_.TakeAnswers(scratch));
+  if (answers.size() != count) throw BrokenChannel();
+  return answers;
+}
+
+Result<RunResult<>> Process::Load(const ModelFiles& files, const SessionOptions& options) try {
+  channel_.PutNumber(std::to_underlying(Command::kLoad));
+  channel_.PutFile(*files.model);
+  channel_.PutOptions(options);
+  return AwaitReply(files.open_data_file);
+} catch (const BrokenChannel&) {
+  return RunResult<>(Bury());
+}
+
+Result<RunResult<std::vector<Answer>>> Process::Run(const Feeds& feeds, const std::vector<std::string>& outputs) try {
+  channel_.PutNumber(std::to_underlying(Command::kRun));
+  channel_.PutFeeds(feeds);
+  channel_.PutTexts(outputs);
+  return AwaitAnswers(outputs.size(), nullptr);
+} catch (const BrokenChannel&) {
+  return RunResult<std::vector<Answer>>(Bury());
+}
+
+Result<RunResult<std::vector<Answer>>> Process::Fold(const File& model, const std::vector<std::string>& outputs,
+                                                     Scratch& scratch) try {
+  channel_.PutNumber(std::to_underlying(Command::kFold));
+  channel_.PutFile(model);
+  channel_.PutTexts(outputs);
+  return AwaitAnswers(outputs.size(), &scratch);
+} catch (const BrokenChannel&) {
+  return RunResult<std::vector<Answer>>(Bury());
+}
+
+}  // namespace whittle::runtime

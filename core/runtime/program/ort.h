@@ -1,0 +1,31 @@
+// ONNX Runtime's library, on one thread of the CPU and with its own optimizations off.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/runtime/program/heap.h"
+#include "core/runtime/program/runnable.h"
+
+namespace whittle::runtime {
+
+// Gives its version. The rest may be used only once this has succeeded.
+RunResult<std::string> LoadOrt();
+
+Heap& OrtHeap();
+
+class LoadedModel {
+ public:
+  static RunResult<LoadedModel> Load(Runnable runnable);
+
+  // One answer for each name.
+  RunResult<std::vector<Answer>> Run(const Feeds& feeds, const std::vector<std::string>& outputs) const;
+
+ private:
+  // The runtime may point into them.
+  std::vector<std::shared_ptr<const void>> weights_;
+  std::shared_ptr<OrtSession> session_;
+};
+
+}  // namespace whittle::runtime

@@ -1,0 +1,58 @@
+// What Whittle and the program that runs ONNX Runtime for it both speak of.
+#pragma once
+
+#include <cstdint>
+#include <expected>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/onnx/import.h"
+#include "core/tensor/tensor.h"
+
+namespace whittle::runtime {
+
+struct ModelFiles {
+  std::shared_ptr<const File> model;
+  OpenDataFile open_data_file;
+};
+
+struct SessionOptions {
+  // The random nodes that get a seed of their own, by RandomKey. The others share one.
+  std::set<std::string> seeded_apart;
+  // Moves the last bits of the weights, to see how far rounding can move the answers.
+  bool jitters = false;
+  // Reads small external tensors into the model, where shape inference needs them. No runtime would.
+  bool embeds_small_tensors = false;
+};
+
+struct OrtError {
+  enum class Kind : uint8_t {
+    kRefused,
+    kUnsupported,  // It has no kernel for a node, or does not know an opset. That is no fault of the model's.
+    kCrashed,
+    kOverBudget,  // A fold has passed a bound that hangs on the model alone.
+    kStarved,     // It ran out of the machine's memory or of time, or was killed. Another run could succeed.
+  };
+
+  std::string message;  // Printable.
+  Kind kind = Kind::kRefused;
+
+  bool blames_model() const { return kind == Kind::kRefused || kind == Kind::kCrashed; }
+};
+
+template <class T = void>
+using RunResult = std::expected<T, OrtError>;
+
+using Feeds = std::map<std::string, Tensor>;
+// One output: a tensor, the tensors inside a sequence or a map, or none for an empty optional.
+using Answer = std::vector<Tensor>;
+
+bool MayBeRandom(std::string_view op_type);
+// What a node is known by in two models.
+std::string RandomKey(const std::string& node_name, const std::string& first_output);
+
+}  // namespace whittle::runtime
