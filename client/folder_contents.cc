@@ -43,8 +43,8 @@ void FolderContents::FindData() {
   // A copy of the model could not bring these along.
   std::set<fs::path> out_of_reach;
   for (const fs::path& file : std::views::join(std::array{std::span(models_), std::span(others_)})) {
-    std::error_code ignored;
-    Result<InputFiles> inputs = fs::is_regular_file(file, ignored) ? InputFiles::Open(file) : Fail({}, "");
+    if (std::error_code ignored; !fs::is_regular_file(file, ignored)) continue;
+    Result<InputFiles> inputs = InputFiles::Open(file);
     if (!inputs || (!IsModelFile(file) && !StartsLikeModel(*inputs->model()))) continue;
     for (const DataRange& range : ranges_[file] = inputs->OpenAllData()) {
       const fs::path data = DataPathOf(file, range.location);

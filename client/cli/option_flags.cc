@@ -29,7 +29,7 @@ void AddChoice(CLI::App& command, const std::string& flag, v1::Options& options,
 
 int64_t ParseSize(const std::string& text, const std::string& flag, const std::string& example) {
   const int64_t size = ParseInteger(absl::StripAsciiWhitespace(text)).value_or(-1);
-  if (size < 0) throw CLI::ValidationError(flag, "write it as in " + example);
+  if (size < 0) throw CLI::ValidationError(flag, "write it as in " + example + ", with no leading zero");
   return size;
 }
 
@@ -109,7 +109,7 @@ void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
   AddChoice(command, "--weights", options, &v1::Options::set_weights, "Where they go");
   const auto set_growth = [&options](const std::string& text) {
     const auto bytes = ParseBytes(text);
-    if (!bytes) throw CLI::ValidationError("--max-growth", "give a size such as 0, 500kB or 1.5MiB");
+    if (!bytes) throw CLI::ValidationError("--max-growth", "give a size such as 0, 500kB or 1.5MiB, with no comma or leading zero");
     options.set_max_growth_bytes(*bytes);
   };
   command

@@ -35,7 +35,8 @@ bool AwaitsFolder(const fs::path& report, const fs::path& folder) {
 bool IsReport(const fs::path& path) {
   constexpr int64_t kMaxBytes = 256 << 20;
   const auto file = File::OpenForReading(path, "");
-  const auto bytes = file && (*file)->size() <= kMaxBytes ? Bytes(*file, 0, (*file)->size()).InMemory() : Fail({}, "");
+  if (!file || (*file)->size() > kMaxBytes) return false;
+  const auto bytes = Bytes(*file, 0, (*file)->size()).InMemory();
   if (!bytes) return false;
   // Any JSON object with no field of its own would parse too.
   const auto is_one = [text = bytes->view()](auto report, std::string_view field) {
@@ -53,7 +54,9 @@ void ProtectInput(client::Publisher& publisher, const fs::path& input, bool spar
     if (contents && !spares_models_only) contents->ProtectAll(publisher);
     for (const fs::path& model : contents ? contents->models() : std::vector<fs::path>())
       ProtectInput(publisher, model, true);
-  } else if (auto files = fs::is_regular_file(input, ignored) ? client::InputFiles::Open(input) : Fail({}, "")) {
+  } else if (fs::is_regular_file(input, ignored)) {
+    auto files = client::InputFiles::Open(input);
+    if (!files) return;
     files->OpenAllData();
     for (const std::shared_ptr<const File>& file : files->files()) publisher.Protect(*file);
   }

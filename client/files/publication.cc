@@ -1,9 +1,11 @@
 #include "client/files/publication.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <set>
 
 #include "core/base/options.h"
 #include "core/base/text.h"
@@ -69,9 +71,32 @@ Result<> Publication::Flush(const File& file) const {
   return !terms_.original || fsync(file.descriptor()) == 0 ? Result<>() : FailFromErrno("write", file.label());
 }
 
+// Renames may reach the disk in any order. Some file systems cannot flush a folder.
+Result<> Publication::FlushFolder(const fs::path& folder) const {
+  if (!terms_.original) return {};
+  const File opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0, folder);
+  return fsync(opened.descriptor()) == 0 || errno != EIO ? Result<>() : FailFromErrno("write in", folder.string());
+}
+
+// A hard link would be quicker, but ONNX's own loader refuses a file while it has two names.
+Result<std::string> Publication::CopyForInterimModel(const Data& data) const {
+  std::string staged_name = "i" + data.staged_name;
+  if (IsTaken(staging_->PathOf(staged_name))) return staged_name;
+  const std::shared_ptr<File> copy = WHITTLE_TRY(Stage(staged_name, data.file->label()));
+  WHITTLE_TRY(copy->AppendRange(*data.file, 0, data.file->size()));
+  WHITTLE_TRY(Flush(*copy));
+  return staged_name;
+}
+
 Result<> Publication::Commit() {
   WHITTLE_TRY(Flush(*main_));
-  for (const Data& data : data_) WHITTLE_TRY(Flush(*data.file));
+  // The slow work comes before the lock, for which other runs wait.
+  const auto is_taken = [&](const Data& data) { return IsTaken(folder_ / data.name); };
+  const bool expects_interim_model = IsTaken(entry_) && std::ranges::any_of(data_, is_taken);
+  for (const Data& data : data_) {
+    WHITTLE_TRY(Flush(*data.file));
+    if (expects_interim_model) WHITTLE_TRY(CopyForInterimModel(data));
+  }
   const auto lock = WHITTLE_TRY(publisher_.LockFolder(folder_));
   if (!WHITTLE_TRY(CheckDestination(*lock))) return {};
   const Site site(*lock, entry_);
@@ -119,12 +144,8 @@ Result<Publication::Step> Publication::StageInterimModel(const Step& final_step)
   Step step{.staged_name = Staging::kInterimFile};
   std::map<std::string, std::string> locations;
   for (const Data& data : final_step.data) {
-    Data& interim = step.data.emplace_back(InterimLocation(data.name, staging_->id()), "i" + data.staged_name);
-    locations[data.name] = interim.name;
-    // A hard link would be quicker, but ONNX's own loader refuses a file while it has two names.
-    const std::shared_ptr<File> copy = WHITTLE_TRY(Stage(interim.staged_name, data.file->label()));
-    WHITTLE_TRY(copy->AppendRange(*data.file, 0, data.file->size()));
-    WHITTLE_TRY(Flush(*copy));
+    locations[data.name] = InterimLocation(data.name, staging_->id());
+    step.data.emplace_back(locations[data.name], WHITTLE_TRY(CopyForInterimModel(data)));
   }
   const std::shared_ptr<File> model = WHITTLE_TRY(Stage(step.staged_name, main_->label()));
   WHITTLE_TRY(WriteRelocated(main_, locations, *model));
@@ -150,14 +171,17 @@ Result<> Publication::Install(const Step& step, const Publisher::Lock& lock) con
     return std::rename(staging_->PathOf(staged_name).c_str(), to.c_str()) == 0 ? Result<>()
                                                                                : FailFromErrno("write", to.string());
   };
+  std::set<fs::path> changed_folders;
   for (const Data& data : step.data) {
     std::error_code ignored;
     if (data.name.contains('/')) fs::create_directories((folder_ / data.name).parent_path(), ignored);
     WHITTLE_TRY(move(data.staged_name, folder_ / data.name));
+    changed_folders.insert((folder_ / data.name).parent_path());
   }
+  for (const fs::path& folder : changed_folders) WHITTLE_TRY(FlushFolder(folder));
   WHITTLE_TRY(move(step.staged_name, entry_));
   lock.neighbours().NoteReplaced(entry_);
-  return {};
+  return FlushFolder(folder_);
 }
 
 }  // namespace whittle::client

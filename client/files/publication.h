@@ -61,6 +61,9 @@ class Publication {
 
   Result<std::shared_ptr<File>> Stage(const std::string& staged_name, const std::string& label) const;
   Result<> Flush(const File& file) const;
+  Result<> FlushFolder(const fs::path& folder) const;
+  // Gives the copy's staged name. A second call does nothing more.
+  Result<std::string> CopyForInterimModel(const Data& data) const;
   // False if there is nothing to do.
   Result<bool> CheckDestination(const Publisher::Lock& lock) const;
   // Leaves out the data files that are there already.

@@ -24,7 +24,8 @@ Publisher::Lock::Lock(Publisher& publisher, fs::path folder)
       folder_(std::move(folder)),
       descriptor_(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
 
-// Ours is held for moments. But any program can lock a folder, so the wait has an end.
+// Ours is held for moments. But any program can lock a folder, so the wait has an end. A folder that cannot be read, or
+// a file system with no locks, gives another error. The run then goes on unlocked, since it could never write there otherwise.
 Result<> Publisher::Lock::Acquire() {
   using namespace std::chrono_literals;
   for (const Stopwatch waited; flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
@@ -67,9 +68,10 @@ Result<> Publisher::Check(const fs::path& destination) const {
     return CannotWrite(destination, "it is a folder or a device; give the name of a file");
   if (!fs::is_directory(FolderOf(destination), ignored))
     return CannotWrite(destination, "its folder does not exist; create it first");
-  if (IsInput(destination))
-    return CannotWrite(destination,
-                       "it is a file of the input; write somewhere else, or replace a model with --in-place");
+  if (IsInput(destination)) {
+    return CannotWrite(destination, fmt::format("it is a file of the input; write somewhere else{}",
+                                                IsModelFile(destination) ? ", or replace it with --in-place" : ""));
+  }
   return access(FolderOf(destination).c_str(), W_OK) == 0 ? Result<>() : FailFromErrno("write", destination.string());
 }
 

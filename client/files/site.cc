@@ -32,7 +32,7 @@ std::string Site::FindObstacle(const std::string& name) const {
   const auto file = File::OpenForReading(path, "");
   const auto old = old_ranges_.find(Resolved(path));
   if (file && HoldsOnly(**file, old == old_ranges_.end() ? std::vector<DataRange>() : old->second)) return "";
-  return old == old_ranges_.end() ? "another model may need the file that is there"
+  return old == old_ranges_.end() ? "another model may need the file that is there (delete it if none does)"
                                   : "it holds more than the old model's data";
 }
 

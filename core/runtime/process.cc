@@ -33,7 +33,7 @@ OrtError ErrorOfEnding(int status) {
   if (WIFEXITED(status) && WEXITSTATUS(status) == kExitOverBudget) return {"it passed its budget", Kind::kOverBudget};
   if (WIFEXITED(status) && WEXITSTATUS(status) == kExitOutOfMemory) return {"it ran out of memory", Kind::kStarved};
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  if (signal == SIGPROF || signal == SIGXCPU) return {"it ran out of time", Kind::kStarved};
+  if (signal == SIGPROF || signal == SIGXCPU) return {"it ran out of time", Kind::kOutOfTime};
   if (signal == SIGKILL || signal == SIGHUP) return {"it was killed, perhaps for lack of memory", Kind::kStarved};
   return {"it crashed with " + DescribeEnding(status), Kind::kCrashed};
 }
@@ -54,17 +54,17 @@ Result<std::unique_ptr<Process>> Process::Start() {
       return broken("ONNX Runtime does not load (" + loaded.error().message + ")");
     process->version_ = Printable(process->channel_.TakeText());
   } catch (const BrokenChannel&) {
-    return broken(Quoted(program) + " does not start (" + process->Bury().error().message + ")");
+    return broken(Quoted(program) + " does not start (" + process->Reap().error().message + ")");
   }
   return process;
 }
 
 Process::~Process() {
-  if (is_alive()) Bury();
+  if (is_alive()) Reap();
   close(child_.socket);
 }
 
-std::unexpected<OrtError> Process::Bury() {
+std::unexpected<OrtError> Process::Reap() {
   // A process that is ending already keeps the status that it ends with.
   kill(child_.id, SIGKILL);
   int status = SIGKILL;
@@ -97,7 +97,7 @@ Result<RunResult<>> Process::Load(const ModelFiles& files, const SessionOptions&
   channel_.PutOptions(options);
   return AwaitReply(files.open_data_file);
 } catch (const BrokenChannel&) {
-  return RunResult<>(Bury());
+  return RunResult<>(Reap());
 }
 
 Result<RunResult<std::vector<Answer>>> Process::Run(const Feeds& feeds, const std::vector<std::string>& outputs) try {
@@ -106,7 +106,7 @@ Result<RunResult<std::vector<Answer>>> Process::Run(const Feeds& feeds, const st
   channel_.PutTexts(outputs);
   return AwaitAnswers(outputs.size(), nullptr);
 } catch (const BrokenChannel&) {
-  return RunResult<std::vector<Answer>>(Bury());
+  return RunResult<std::vector<Answer>>(Reap());
 }
 
 Result<RunResult<std::vector<Answer>>> Process::Fold(const File& model, const std::vector<std::string>& outputs,
@@ -116,7 +116,7 @@ Result<RunResult<std::vector<Answer>>> Process::Fold(const File& model, const st
   channel_.PutTexts(outputs);
   return AwaitAnswers(outputs.size(), &scratch);
 } catch (const BrokenChannel&) {
-  return RunResult<std::vector<Answer>>(Bury());
+  return RunResult<std::vector<Answer>>(Reap());
 }
 
 }  // namespace whittle::runtime

@@ -40,7 +40,7 @@ class Process {
   Result<RunResult<>> AwaitReply(const OpenDataFile& open_data_file);
   Result<RunResult<std::vector<Answer>>> AwaitAnswers(size_t count, Scratch* scratch);
   // Makes sure that it has ended, and says how.
-  std::unexpected<OrtError> Bury();
+  std::unexpected<OrtError> Reap();
 
   ChildProcess child_;
   Channel channel_;

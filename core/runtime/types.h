@@ -35,7 +35,8 @@ struct OrtError {
     kUnsupported,  // It has no kernel for a node, or does not know an opset. That is no fault of the model's.
     kCrashed,
     kOverBudget,  // A fold has passed a bound that hangs on the model alone.
-    kStarved,     // It ran out of the machine's memory or of time, or was killed. Another run could succeed.
+    kStarved,     // It ran out of the machine's memory, or was killed. Another run could succeed.
+    kOutOfTime,
   };
 
   std::string message;  // Printable.

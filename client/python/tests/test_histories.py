@@ -31,6 +31,7 @@ class History:
         self.precious = set()  # Files that are more than a model's data.
         self.ours = set()  # Data files that a run has written.
         self.log = []
+        self.kind = ""  # Of the step that is being played.
         for folder in FOLDERS:
             (root / folder).mkdir(parents=True, exist_ok=True)
 
@@ -38,6 +39,7 @@ class History:
         steps = [self.add, self.add, self.rename, self.share, self.link, self.remove]
         steps += [self.optimize] * 3 + [self.optimize_in_place] * 2 + [self.optimize_folder] * 2
         step = self.random.choice([*steps, self.optimize_folder_in_place, self.optimize_from_python])
+        self.kind = step.__name__
         step() if self.models else self.add()
         for path, seed in self.models.items():
             disk.seed_of(path, [seed])
@@ -133,9 +135,11 @@ class History:
         self.check(call, {output: source}, [source, *disk.data_files(source)], is_spoilt=False)
 
     def run(self, words, sources, inputs=()):
-        words = [*words, *self.random.choice(WEIGHTS), *self.random.choice([[], [], [], ["--dim=batch=1"]]), "--jobs=1"]
+        words = [*words, *self.random.choice(WEIGHTS), *self.random.choice([[], [], [], ["--dim=batch=1"]])]
         how = self.random.choice(["", "", "kill", "kill", "fail"])
-        step = self.random.randint(1, 14 * self.random.randint(1, 1 + len(sources)))
+        # With two jobs, the number of a step would not say which one is spoilt.
+        words.append("--jobs=1" if how else self.random.choice(["--jobs=1", "--jobs=2"]))
+        step = self.random.randint(1, 20 * self.random.randint(1, 1 + len(sources)))
         environment = disk.sabotage(how, step) if how else None
         self.log.append((*words, how, step))
 
@@ -158,6 +162,7 @@ class History:
         leftovers = self.ours - self.all_data()
         status = call()
         self.tally[{0: "done", -9: "killed"}.get(status, "failed")] += 1
+        self.tally[self.kind, status == 0] += not is_spoilt
         after = disk.snapshot(self.root)
 
         changed = {path for path in before if after.get(path) != before[path]}
@@ -202,3 +207,6 @@ def test_no_history_loses_a_file_or_spoils_a_model(tmp_path, client):
         shutil.rmtree(history.root)
     print(f"{steps} steps: {dict(tally)}")
     assert min(tally[end] for end in ("done", "killed", "failed", "checked for orphans")) > steps // 50
+    # A tool that refuses everything loses nothing either.
+    kinds = [name for name in dir(History) if name.startswith("optimize")]
+    assert not [kind for kind in kinds if tally[kind, True] <= tally[kind, False]], "these runs mostly fail"

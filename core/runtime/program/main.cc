@@ -25,11 +25,11 @@ class Server {
     const RunResult<std::string> version = LoadOrt();
     if (!Acknowledge(version)) return;
     channel_.PutText(*version);
-    while (true) Obey(static_cast<Command>(channel_.TakeNumber()));
+    while (true) Dispatch(static_cast<Command>(channel_.TakeNumber()));
   }
 
  private:
-  void Obey(Command command) {
+  void Dispatch(Command command) {
     if (command == Command::kLoad) {
       Acknowledge(Load());
       return;

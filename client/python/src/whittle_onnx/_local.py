@@ -36,6 +36,10 @@ def _find_program() -> str:
 
 
 def _run(program: str, options: Options, sample: PathArgument | None, source: Path, output: Path) -> Summary:
+    if options.data_file_name:
+        raise _errors.OptionError(
+            "data_file_name needs a server; without one, the data file is named after the output", "OPTION_INVALID"
+        )
     environment = {name: value for name, value in os.environ.items() if name != "WHITTLE_SERVER"}
     with tempfile.TemporaryDirectory(prefix="whittle-") as scratch:
         report = Path(scratch, "report.json")

@@ -105,6 +105,11 @@ class Publication:
         return path
 
     def commit(self) -> None:
+        output = self._destination.output
+        if output.exists() and any(os.path.lexists(output.parent / name) for name in self._data):
+            # The slow work comes before the lock, for which other runs wait.
+            for staged in self._data.values():
+                self._copy_for_interim_model(staged)
         with lock_folder(self._destination.output.parent):
             site = self._destination.site()
             self._destination.check(site)
@@ -133,11 +138,12 @@ class Publication:
         locations = {name: interim_location(name, self._staging.path.name) for name in data}
         model = self._stage(_staging.INTERIM_FILE)
         write_relocated(self._staging.path / _staging.MAIN_FILE, locations, model)
-        return model, {locations[name]: self._duplicate(path) for name, path in data.items()}
+        return model, {locations[name]: self._copy_for_interim_model(path) for name, path in data.items()}
 
-    def _duplicate(self, staged: Path) -> Path:
+    def _copy_for_interim_model(self, staged: Path) -> Path:
         """A hard link would be quicker, but ONNX's own loader refuses a file while it has two names."""
-        return shutil.copyfile(staged, self._stage(f"i{staged.name}"))
+        copy = staged.with_name(f"i{staged.name}")
+        return copy if copy.exists() else shutil.copyfile(staged, self._stage(copy.name))
 
 
 def _install(model: Path, data: dict[str, Path], site: Site) -> None:

@@ -145,7 +145,9 @@ class Site:
         ranges = self._old_files.get(resolved(path), [])
         if not os.path.lexists(path) or _holds_only(path, ranges):
             return ""
-        return "it holds more than the old model's data" if ranges else "another model may need the file that is there"
+        if ranges:
+            return "it holds more than the old model's data"
+        return "another model may need the file that is there (delete it if none does)"
 
     def is_named_by_old_model(self, name: str) -> bool:
         return resolved(self.folder / name) in self._old_files

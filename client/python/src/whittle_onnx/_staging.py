@@ -45,14 +45,14 @@ def stamp_of(path: Path) -> str:
     return "{}-{}-{}.{}".format(status.st_ino, status.st_size, *divmod(status.st_mtime_ns, 10**9))
 
 
-def _is_locked_by_another(descriptor: int) -> bool:
-    """Otherwise the lock is now ours. Windows has no such locks."""
+def _try_lock(descriptor: int) -> bool:
+    """False if another process holds it. Windows and some file systems have no locks, and there it is always free."""
     try:
         if sys.platform != "win32":
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 @contextlib.contextmanager
@@ -63,7 +63,7 @@ def lock_folder(folder: Path) -> Iterator[None]:
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
             deadline = time.monotonic() + _PATIENCE_SECONDS
-            while _is_locked_by_another(descriptor):
+            while not _try_lock(descriptor):
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"another program keeps {str(folder)!r} locked; try again when it has ended")
                 time.sleep(0.002)
@@ -102,7 +102,7 @@ def clear_abandoned(folder: Path, is_needed: IsNeeded) -> None:
         if not is_staging_name(staging.name) or staging.is_symlink() or (staging / _JOURNAL).is_symlink():
             continue
         with contextlib.suppress(OSError), (staging / _JOURNAL).open("a+b") as journal:
-            if not _is_locked_by_another(journal.fileno()):
+            if _try_lock(journal.fileno()):
                 _clear(staging, journal, is_needed)
 
 
@@ -114,7 +114,7 @@ class Staging:
         self.path = folder / f".whittle-{secrets.token_hex(8)}"
         self.path.mkdir(0o700)
         self._journal = (self.path / _JOURNAL).open("x+b")
-        _is_locked_by_another(self._journal.fileno())
+        _try_lock(self._journal.fileno())
 
     def record(self, entries: list[tuple[str, str, str]]) -> None:
         """The role, stamp and name of each file, before the first change outside."""
