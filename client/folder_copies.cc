@@ -50,7 +50,7 @@ Result<int> CopyWithData(Publisher& publisher, const FolderContents& contents, c
   InputFiles source = WHITTLE_TRY(InputFiles::Open(from));
   const NamedData data =
       contents.RangesOf(from).empty() ? NamedData() : WHITTLE_TRY(GatherData(contents, source, from, to));
-  Publication::Terms terms{.destination = to, .yields = yields};
+  Publication::Terms terms{.destination = to, .sources = &source, .yields = yields};
   for (const std::shared_ptr<const File>& file : source.files()) terms.access.Narrow(Access::Of(*file));
   const auto publication = WHITTLE_TRY(Publication::Begin(publisher, std::move(terms)));
   WHITTLE_TRY(publication->main_file()->AppendRange(*source.model(), 0, source.model()->size()));

@@ -109,7 +109,9 @@ void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
   AddChoice(command, "--weights", options, &v1::Options::set_weights, "Where they go");
   const auto set_growth = [&options](const std::string& text) {
     const auto bytes = ParseBytes(text);
-    if (!bytes) throw CLI::ValidationError("--max-growth", "give a size such as 0, 500kB or 1.5MiB, with no comma or leading zero");
+    if (!bytes)
+      throw CLI::ValidationError("--max-growth",
+                                 "give a size such as 0, 500kB or 1.5MiB, with no comma or leading zero");
     options.set_max_growth_bytes(*bytes);
   };
   command

@@ -44,6 +44,14 @@ Access Access::Of(const File& file) {
 
 void Access::Narrow(const Access& other) {
   if (!group_) std::tie(group_, acl_) = std::tie(other.group_, other.acl_);
+  // Of two groups, the one that decides who may read is kept.
+  if (group_ != other.group_ && acl_.empty() && other.acl_.empty() &&
+      !(GroupDecidesReading(mode_) && GroupDecidesReading(other.mode_))) {
+    const bool keeps_own = GroupDecidesReading(mode_);
+    mode_ = keeps_own ? mode_ & ForAnyGroup(other.mode_, false) : ForAnyGroup(mode_, false) & other.mode_;
+    if (!keeps_own) group_ = other.group_;
+    return;
+  }
   if (group_ == other.group_ && acl_ == other.acl_) {
     mode_ &= other.mode_;
     return;

@@ -18,6 +18,10 @@ fs::path WhereIs(const File& file) {
   return fs::read_symlink(LinkTo(file), ignored);
 }
 
+std::unexpected<Error> ChangedMeanwhile(const File& file) {
+  return Fail(Reason::kIoError, Quoted(file.label()) + " was replaced while it was being read; try again");
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const File>> OpenArrays(const fs::path& path) {
@@ -64,8 +68,7 @@ Result<std::shared_ptr<const File>> InputFiles::OpenData(const std::string& loca
   if (const auto known = data_.find(location); known != data_.end()) return known->second;
   Result<std::shared_ptr<const File>> file = Find(location);
   // A model is replaced before its data files are. So while it is still there, what was opened is its own.
-  if (!model_->IsAt(path_))
-    return Fail(Reason::kIoError, Quoted(model_->label()) + " was replaced while it was being read; try again");
+  if (!model_->IsAt(path_)) return ChangedMeanwhile(*model_);
   return data_[location] = WHITTLE_TRY(std::move(file));
 }
 
@@ -77,6 +80,22 @@ std::vector<DataRange> InputFiles::OpenAllData() {
 
 Result<ImportedModel> InputFiles::Import() {
   return ImportModel(model_, [&](const std::string& location) { return OpenData(location); });
+}
+
+Result<> InputFiles::CheckUnwritten() const {
+  for (const std::shared_ptr<const File>& file : files()) {
+    if (file->HasChanged()) return ChangedMeanwhile(*file);
+  }
+  return {};
+}
+
+Result<> InputFiles::CheckUnreplaced() const {
+  if (!model_->IsAt(path_)) return ChangedMeanwhile(*model_);
+  for (const auto& [location, file] : data_) {
+    const auto current = Find(location);
+    if (!current || !file->IsAt(LinkTo(**current))) return ChangedMeanwhile(*file);
+  }
+  return {};
 }
 
 std::vector<std::shared_ptr<const File>> InputFiles::files() const {

@@ -31,6 +31,11 @@ class InputFiles {
   // The model, and the data files that have been opened.
   std::vector<std::shared_ptr<const File>> files() const;
 
+  // What was read of a file that changed meanwhile is a mixture.
+  Result<> CheckUnwritten() const;
+  // Whether each name still leads to the file that was opened.
+  Result<> CheckUnreplaced() const;
+
  private:
   Result<std::shared_ptr<const File>> Find(const std::string& location) const;
 

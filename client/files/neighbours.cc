@@ -35,7 +35,10 @@ std::optional<fs::path> Neighbours::FindUser(const fs::path& file, const fs::pat
   if (!except.empty()) Refresh(except.parent_path(), /*is_thorough=*/true);
   for (fs::path folder = own_folder; folder.has_relative_path();) Refresh(folder = folder.parent_path(), false);
 
-  const auto is_other = [&](const fs::path& model) { return model != except; };
+  const auto is_other = [&](const fs::path& model) {
+    const auto alias = target_of_alias_.find(model);
+    return model != except && (alias == target_of_alias_.end() || alias->second != except);
+  };
   if (const auto users = models_of_file_.find(Resolved(file)); users != models_of_file_.end()) {
     if (const auto user = std::ranges::find_if(users->second, is_other); user != users->second.end()) return *user;
   }
@@ -50,11 +53,17 @@ void Neighbours::BeginChanges(const fs::path& folder) {
 }
 
 void Neighbours::NoteReplaced(const fs::path& file) {
-  const auto survey = surveys_.find(file.parent_path());
-  if (survey == surveys_.end()) return;
-  Forget(file);
-  survey->second.unreadable.erase(file);
-  Learn(file, survey->second);
+  std::vector changed = {file};
+  for (const auto& [alias, target] : target_of_alias_) {
+    if (target == file) changed.push_back(alias);
+  }
+  for (const fs::path& model : changed) {
+    const auto survey = surveys_.find(model.parent_path());
+    if (survey == surveys_.end()) continue;
+    Forget(model);
+    survey->second.unreadable.erase(model);
+    Learn(model, survey->second);
+  }
 }
 
 void Neighbours::EndChanges(const fs::path& folder) {
@@ -113,6 +122,11 @@ void Neighbours::Learn(const fs::path& entry, Survey& survey) {
   survey.models.insert(model);
   std::set<std::string> locations;
   for (const DataRange& range : *ranges) locations.insert(range.location);
+  const auto is_shared = [&](const std::string& location) {
+    const fs::path own = entry.parent_path() / location;
+    return !IsTaken(own) || Resolved(own) == Resolved(target.parent_path() / location);
+  };
+  if (model != target && std::ranges::all_of(locations, is_shared)) target_of_alias_[model] = target;
   for (const fs::path& folder : std::set{entry.parent_path(), target.parent_path()}) {
     for (const std::string& location : locations) {
       const fs::path file = Resolved(folder / location);
@@ -123,6 +137,7 @@ void Neighbours::Learn(const fs::path& entry, Survey& survey) {
 }
 
 void Neighbours::Forget(const fs::path& model) {
+  target_of_alias_.erase(model);
   const auto files = files_of_model_.extract(model);
   if (!files) return;
   for (const fs::path& file : files.mapped()) models_of_file_[file].erase(model);

@@ -45,6 +45,9 @@ class Neighbours {
 
   std::map<fs::path, Survey> surveys_;
   std::set<fs::path> checked_;  // The folders whose surveys have been found current since BeginChanges.
+  // Links in other folders that find the same data as their target. They will lead to its replacement, so the two are
+  // one.
+  std::map<fs::path, fs::path> target_of_alias_;
   std::map<fs::path, std::set<fs::path>> files_of_model_;
   std::map<fs::path, std::set<fs::path>> models_of_file_;
 };

@@ -68,12 +68,12 @@ Result<std::shared_ptr<File>> Publication::CreateData(const std::string& name) {
 }
 
 Result<> Publication::Flush(const File& file) const {
-  return !terms_.original || fsync(file.descriptor()) == 0 ? Result<>() : FailFromErrno("write", file.label());
+  return !terms_.is_in_place || fsync(file.descriptor()) == 0 ? Result<>() : FailFromErrno("write", file.label());
 }
 
 // Renames may reach the disk in any order. Some file systems cannot flush a folder.
 Result<> Publication::FlushFolder(const fs::path& folder) const {
-  if (!terms_.original) return {};
+  if (!terms_.is_in_place) return {};
   const File opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0, folder);
   return fsync(opened.descriptor()) == 0 || errno != EIO ? Result<>() : FailFromErrno("write in", folder.string());
 }
@@ -115,9 +115,8 @@ Result<> Publication::Commit() {
 Result<bool> Publication::CheckDestination(const Publisher::Lock& lock) const {
   if (terms_.yields && IsTaken(entry_)) return false;
   WHITTLE_TRY(publisher_.Check(terms_.destination));
-  if (terms_.original && !terms_.original->IsAt(entry_))
-    return Fail(Reason::kIoError,
-                Quoted(terms_.destination.string()) + " was replaced while it was being optimized; try again");
+  if (terms_.sources != nullptr) WHITTLE_TRY(terms_.sources->CheckUnwritten());
+  if (terms_.is_in_place) WHITTLE_TRY(terms_.sources->CheckUnreplaced());
   // The name may be that of some model's data file.
   const auto user = IsModelFile(entry_) ? std::nullopt : lock.neighbours().FindUser(entry_, entry_);
   if (!user) return true;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/files/access.h"
+#include "client/files/input_files.h"
 #include "client/files/site.h"
 #include "client/files/staging.h"
 
@@ -21,9 +22,10 @@ class Publication {
   struct Terms {
     fs::path destination;
     Access access;
-    // For --in-place: the file that must still be there. It is then gone for good, so its successor reaches the disk
-    // first.
-    std::shared_ptr<const File> original;
+    // What it is made from, which must not have changed by the commit. They must outlive it.
+    const InputFiles* sources = nullptr;
+    // The sources are then gone for good, so their successors reach the disk first.
+    bool is_in_place = false;
     // If anything has the destination's name by then, the commit does nothing.
     bool yields = false;
   };

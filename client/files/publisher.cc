@@ -25,7 +25,8 @@ Publisher::Lock::Lock(Publisher& publisher, fs::path folder)
       descriptor_(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
 
 // Ours is held for moments. But any program can lock a folder, so the wait has an end. A folder that cannot be read, or
-// a file system with no locks, gives another error. The run then goes on unlocked, since it could never write there otherwise.
+// a file system with no locks, gives another error. The run then goes on unlocked, since it could never write there
+// otherwise.
 Result<> Publisher::Lock::Acquire() {
   using namespace std::chrono_literals;
   for (const Stopwatch waited; flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {

@@ -3,20 +3,35 @@
 #include <sys/stat.h>
 
 #include "client/files/naming.h"
+#include "core/base/text.h"
 
 namespace whittle::client {
 namespace {
 
+// All files of a result have one owner.
+Result<> CheckNobodyIsShutOut(const InputFiles& inputs, uid_t owner) {
+  for (const std::shared_ptr<const File>& file : inputs.files()) {
+    struct stat status{};
+    if (fstat(file->descriptor(), &status) == 0 && (status.st_uid == owner || (status.st_mode & S_IROTH) != 0))
+      continue;
+    return Fail(Reason::kOptionInvalid,
+                "cannot replace " + Quoted(file->label()) +
+                    " and keep its owner; give the model's files one owner, or write the result somewhere else");
+  }
+  return {};
+}
+
 // Weights move between a model's files, so each file of the result is as closed as the most closed of them.
-Publication::Terms TermsFor(const Request& request, const InputFiles& inputs) {
-  Publication::Terms terms{.destination = request.output};
+Result<Publication::Terms> TermsFor(const Request& request, const InputFiles& inputs) {
+  Publication::Terms terms{.destination = request.output, .sources = &inputs};
   for (const std::shared_ptr<const File>& file : inputs.files()) terms.access.Narrow(Access::Of(*file));
   for (const v1::Binding& binding : request.options.binds()) {
     if (const auto array = OpenArrays(binding.file()).value_or(nullptr)) terms.access.Narrow(Access::Of(*array));
   }
   struct stat old{};
   if (request.is_in_place && IdOf(request.input) == IdOf(request.output) && lstat(request.output.c_str(), &old) == 0) {
-    terms.original = inputs.model();
+    WHITTLE_TRY(CheckNobodyIsShutOut(inputs, old.st_uid));
+    terms.is_in_place = true;
     terms.access.KeepOwner(old.st_uid);
   } else {
     terms.access.DropExecution();
@@ -45,7 +60,7 @@ Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs
       if (!request.is_in_place) publisher.Protect(*file);
     }
     WHITTLE_TRY(publisher.Check(request.output));
-    results.terms_ = TermsFor(request, inputs);
+    results.terms_ = WHITTLE_TRY(TermsFor(request, inputs));
   }
   results.names_ = WHITTLE_TRY(
       ChooseDataNames(publisher, {.request = request, .input_ranges = ranges, .may_give_way = request.is_in_place}));

@@ -15,7 +15,7 @@ void ProtectArrays(Publisher& publisher, const Request& request);
 // The way of one request's result onto the disk, which a local and a remote run share.
 class ResultFiles {
  public:
-  // Refuses an output that cannot be used, before any work is done. `request` must outlive the result.
+  // Refuses an output that cannot be used, before any work is done. Both arguments must outlive the result.
   static Result<ResultFiles> Plan(const Request& request, InputFiles& inputs);
 
   // What the job is to be asked.

@@ -55,17 +55,25 @@ Role RoleInPlace(const fs::path& staging, const std::vector<Staging::Entry>& ent
   return has_interim && !IsTaken(staging / Staging::kInterimFile) ? Role::kInterim : Role::kOld;
 }
 
-void ClearByJournal(const fs::path& staging, const File& journal, const Staging::IsNeeded& is_needed) {
+// False if a later try may succeed.
+bool Unlink(const fs::path& file) {
+  return unlink(file.c_str()) == 0 || errno == ENOENT || errno == EACCES || errno == EPERM || errno == EROFS;
+}
+
+// False if the journal stays, for the next run.
+bool ClearByJournal(const fs::path& staging, const File& journal, const Staging::IsNeeded& is_needed) {
   const fs::path folder = staging.parent_path();
   const std::vector<Staging::Entry> entries = ReadJournal(journal);
   const Role in_place = RoleInPlace(staging, entries);
+  bool is_done = true;
   for (const auto& [role, stamp, name] : entries) {
     const fs::path file = folder / name;
     if (role == in_place || !LeadsStraightDown(folder, name)) continue;
-    if (StampOf(file) == stamp && !is_needed(file)) unlink(file.c_str());
+    if (StampOf(file) == stamp && !is_needed(file)) is_done &= Unlink(file);
     for (fs::path way = file.parent_path(); way != folder && rmdir(way.c_str()) == 0;) way = way.parent_path();
   }
-  RemoveAll(staging);
+  if (is_done) RemoveAll(staging);
+  return is_done;
 }
 
 }  // namespace
@@ -118,7 +126,7 @@ Staging::~Staging() {
   const auto hold = HoldInterrupts();
   // NFS keeps an open file under another name, and with it the folder.
   journal_.reset();
-  RemoveAll(path_);
+  if (!is_left_for_next_run_) RemoveAll(path_);
   TheRegistry().folders.erase(path_);
 }
 
@@ -141,6 +149,6 @@ Result<> Staging::Record(const std::vector<Entry>& entries) {
   return journal_->Append(text);
 }
 
-void Staging::Clear(const IsNeeded& is_needed) const { ClearByJournal(path_, *journal_, is_needed); }
+void Staging::Clear(const IsNeeded& is_needed) { is_left_for_next_run_ = !ClearByJournal(path_, *journal_, is_needed); }
 
 }  // namespace whittle::client

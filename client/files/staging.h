@@ -56,13 +56,14 @@ class Staging {
   // Before the first change outside.
   Result<> Record(const std::vector<Entry>& entries);
   // Removes what the journal shows to be left over, and then the staging folder.
-  void Clear(const IsNeeded& is_needed) const;
+  void Clear(const IsNeeded& is_needed);
 
  private:
   explicit Staging(fs::path path);
 
   fs::path path_;
   std::shared_ptr<File> journal_;
+  bool is_left_for_next_run_ = false;
 };
 
 }  // namespace whittle::client

@@ -71,6 +71,7 @@ Result<std::shared_ptr<File>> File::OpenForReading(const std::string& path, std:
                                                    S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device"));
   }
   file->size_ = status.st_size;
+  file->written_at_ = {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   return file;
 }
 
@@ -99,6 +100,12 @@ bool File::IsAt(const std::string& path) const {
   struct stat other{};
   return fstat(descriptor(), &own) == 0 && stat(path.c_str(), &other) == 0 && own.st_dev == other.st_dev &&
          own.st_ino == other.st_ino;
+}
+
+bool File::HasChanged() const {
+  struct stat status{};
+  return fstat(descriptor(), &status) != 0 || status.st_size != size_ ||
+         std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec) != written_at_;
 }
 
 Result<> File::ReadAt(int64_t offset, std::span<std::byte> out) const {

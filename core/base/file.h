@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/base/error.h"
 
@@ -37,6 +38,8 @@ class File {
   int64_t size() const { return size_; }
   const std::string& label() const { return label_; }
   bool IsAt(const std::string& path) const;
+  // Whether anyone has written to it since OpenForReading.
+  bool HasChanged() const;
 
   Result<> ReadAt(int64_t offset, std::span<std::byte> out) const;
   Result<std::string> Read(int64_t offset, int64_t length) const;
@@ -54,6 +57,7 @@ class File {
   std::shared_ptr<const int> descriptor_;
   int64_t start_ = 0;
   int64_t size_;
+  std::pair<int64_t, int64_t> written_at_;  // Seconds and nanoseconds.
   std::string label_;
 };
 

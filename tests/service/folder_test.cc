@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include "client/client.h"
 #include "client/files/input_files.h"
 #include "client/files/publication.h"
 #include "tests/service/workbench.h"
@@ -146,6 +147,26 @@ TEST_F(Folder, InPlaceLeavesWhatANeighbourNeedsAndWhatALinkLeadsTo) {
   }
 }
 
+TEST_F(Folder, AModelThatIsSavedAgainDuringTheRunIsNeitherMixedNorLost) {
+  const std::vector<std::function<void()>> saves = {[&] { WriteFile(folder_ / "a.onnx", Read("a.onnx") + "more"); },
+                                                    [&] { WriteFile(folder_ / "w.bin", Read("w.bin") + "more"); },
+                                                    [&] {
+                                                      WriteFile(folder_ / "new.bin", Read("w.bin"));
+                                                      fs::rename(folder_ / "new.bin", folder_ / "w.bin");
+                                                    }};
+  for (const std::function<void()>& save : saves) {
+    SaveWithData("a.onnx", "w.bin");
+    client::Request request{.input = folder_ / "a.onnx", .output = folder_ / "a.onnx"};
+    request.is_in_place = true;
+    request.on_event = [&, has_saved = false](const v1::Event& /*event*/) mutable {
+      if (!std::exchange(has_saved, true)) save();
+    };
+    const Result<v1::Summary> result = client::OptimizeLocally(request);
+    EXPECT_THAT(result ? "" : result.error().message, HasSubstr("was replaced while"));
+    EXPECT_THAT(List(), ElementsAre("a.onnx", "w.bin"));
+  }
+}
+
 TEST_F(Folder, InPlaceSparesAnUnreadableNeighbourAndLinkedFolders) {
   SaveWithData("in/a.onnx", "shared");
   WriteFile(folder_ / "in/b.onnx", Read("in/a.onnx") + "\xff");
@@ -163,9 +184,11 @@ TEST_F(Folder, AModelThatCannotTakeItsPlaceLeavesTheOldData) {
   const std::string old = Read("w");
   client::Publisher publisher;
   {
-    const auto original = File::OpenForReading(folder_ / "m.onnx", "").value();
+    const client::InputFiles original = client::InputFiles::Open(folder_ / "m.onnx").value();
     const auto publication =
-        client::Publication::Begin(publisher, {.destination = folder_ / "m.onnx", .original = original}).value();
+        client::Publication::Begin(publisher,
+                                   {.destination = folder_ / "m.onnx", .sources = &original, .is_in_place = true})
+            .value();
     ASSERT_TRUE(publication->CreateData("w").value()->Append("new"));
     fs::copy_file(folder_ / "m.onnx", folder_ / "newer");
     fs::rename(folder_ / "newer", folder_ / "m.onnx");
@@ -226,7 +249,7 @@ TEST_F(Folder, WhatWasClosedStaysClosedAndInPlaceKeepsTheOwner) {
   fs::permissions(folder_ / "in", fs::perms::owner_all);
   fs::permissions(folder_ / "in/w", fs::perms::owner_read);
   const uid_t owner = geteuid() == 0 ? 1234 : geteuid();
-  ASSERT_EQ(chown((folder_ / "in/a.onnx").c_str(), owner, -1), 0);
+  for (const char* name : {"in/a.onnx", "in/w"}) ASSERT_EQ(chown((folder_ / name).c_str(), owner, -1), 0);
   ASSERT_EQ(Run({"optimize", "in", "out"}).status, 0);
   ASSERT_EQ(Run({"optimize", "in", "--in-place"}).status, 0);
   const auto stat = [&](const char* format, const char* name) {

@@ -172,12 +172,15 @@ class History:
         copies = {path for path in sources if path not in outputs and after.get(path) == before[sources[path]]}
         self.precious = self.precious - changed | {path for path in copies if sources[path] in self.precious}
         self.ours = (self.ours | changed | after.keys() - before.keys()) & after.keys() - self.models.keys() - copies
+        # A run that is stopped may leave the data of the model that it has replaced, for the next to clear.
+        self.ours |= (own_data & after.keys()) - self.all_data() - sources.keys()
         if status == 0 and not is_spoilt:
             self.check_tidy({output.parent for output in outputs})
 
     def follow_outputs(self, new_seeds, before, after, status):
         for output, seed in new_seeds.items():
-            if status == 0 or output in after:
+            # A link that a stopped run has not replaced yet goes on following its target.
+            if status == 0 or (output in after and not output.is_symlink()):
                 may_be_old = status != 0 and output in self.models
                 self.models[output] = disk.seed_of(output, [seed, self.models[output]] if may_be_old else [seed])
             assert output in after or output not in before, f"{output} is gone"

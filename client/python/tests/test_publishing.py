@@ -136,3 +136,31 @@ def test_runs_at_the_same_time_leave_one_whole_model(sources, output):
         assert [each.wait() for each in runs] == [0] * 4
         assert disk.names(output.parent) == ["small.onnx", "small.onnx.data"]
         disk.seed_of(output, [0, 1])
+
+
+def test_a_link_from_another_folder_follows_its_model(optimize, sources, tmp_path):
+    output = tmp_path / "v3" / "model.onnx"
+    output.parent.mkdir()
+    optimize(sources[0], output)
+    for name in ("model.onnx", "model.onnx.data"):
+        (tmp_path / name).symlink_to(f"v3/{name}")
+    assert not optimize(sources[1], output).summary.warnings
+    assert disk.names(output.parent) == ["model.onnx", "model.onnx.data"]
+    assert disk.seed_of(tmp_path / "model.onnx", [0, 1]) == 1
+
+
+def test_an_input_that_is_written_during_the_call_fails_it(client, sources, output):
+    with pytest.raises(whittle_onnx.WhittleError, match="replaced while it was being read"):
+        client.optimize(sources[0], output, on_event=lambda _: disk.save(sources[0], 1, ["w.bin"]))
+    assert not output.exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_in_place_shuts_no_reader_out(sources):
+    data = sources[0].with_name("w.bin")
+    os.chown(data, 0, 1234)
+    data.chmod(0o640)
+    run("whittle", "optimize", sources[0], "--in-place")
+    assert (data.stat().st_gid, stat.S_IMODE(data.stat().st_mode)) == (1234, 0o640)
+    os.chown(data, 1234, 1234)
+    assert subprocess.run(["whittle", "optimize", sources[0], "--in-place"], check=False).returncode == 2

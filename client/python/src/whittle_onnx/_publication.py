@@ -11,9 +11,9 @@ from pathlib import Path
 
 from whittle_onnx import _staging
 from whittle_onnx._access import Access
-from whittle_onnx._errors import OptionError
+from whittle_onnx._errors import OptionError, WhittleError
 from whittle_onnx._locations import canonical_location, interim_location, write_relocated
-from whittle_onnx._site import Site
+from whittle_onnx._site import Site, resolved
 from whittle_onnx._staging import Staging, clear_abandoned, lock_folder, stamp_of
 from whittle_onnx.v1.options_pb2 import WEIGHTS_EXTERNAL, WEIGHTS_INLINE, WEIGHTS_SAME, Options
 
@@ -40,6 +40,7 @@ class Destination:
         self.renaming = ""  # Why the data file cannot have the name that was due.
         self.access = Access([*model_files.values(), *arrays, output])
         self._model_files = model_files
+        self._stamps = {path: stamp_of(resolved(path)) for path in [*model_files.values(), *arrays]}
         self._inputs = [*model_files.values(), *arrays, *others]
         if not output.parent.is_dir():
             raise _refusal(output, "its folder does not exist; create it first")
@@ -58,6 +59,12 @@ class Destination:
             raise _refusal(self.output, "it is a file of the input; write the result somewhere else")
         if self.output.suffix.lower() != ".onnx" and (user := site.other_user(site.model)):
             raise _refusal(self.output, f"the model {user!r} may need it as it is; write somewhere else")
+
+    def check_sources(self) -> None:
+        """What was sent of a file that changed meanwhile is a mixture."""
+        for path, stamp in self._stamps.items():
+            if stamp_of(resolved(path)) != stamp:
+                raise WhittleError(f"{str(path)!r} was replaced while it was being read; try again", "IO_ERROR")
 
     def choose_names(self, options: Options, default_name: str) -> None:
         """Settles `options.data_file_name`, before the job, since it is written into the model."""
@@ -113,6 +120,7 @@ class Publication:
         with lock_folder(self._destination.output.parent):
             site = self._destination.site()
             self._destination.check(site)
+            self._destination.check_sources()
             data = {name: path for name, path in self._data.items() if self._needs_placing(site, name, path)}
             steps = [(_staging.NEW, self._staging.path / _staging.MAIN_FILE, data)]
             if any(map(site.is_named_by_old_model, data)):

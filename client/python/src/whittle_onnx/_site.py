@@ -93,11 +93,13 @@ class Neighbours:
             if entry.suffix.lower() == ".onnx":
                 self._unreadable[entry.parent].add(entry)
             return
-        # A link to a model beside it will lead to that model's replacement, so the two are one.
+        # A link that finds the same data as its target will lead to the target's replacement, so the two are one.
         target = resolved(entry) if locations else entry
+        own = [location for location in locations if os.path.lexists(entry.parent / location)]
+        is_alias = all(resolved(entry.parent / location) == resolved(target.parent / location) for location in own)
         for location in locations:
             for folder in (entry.parent, target.parent):
-                self._users[resolved(folder / location)].add(target if target.parent == entry.parent else entry)
+                self._users[resolved(folder / location)].add(target if is_alias else entry)
 
 
 class Site:

@@ -1,6 +1,7 @@
 """A hidden folder where files wait until they are whole. `whittle` keeps the same format: see docs/files.md."""
 
 import contextlib
+import errno
 import os
 import re
 import secrets
@@ -76,21 +77,33 @@ def _role_in_place(staging: Path, roles: set[str]) -> str:
     return INTERIM if INTERIM in roles and not (staging / INTERIM_FILE).exists() else OLD
 
 
+def _unlink(file: Path) -> bool:
+    """False if a later try may succeed."""
+    try:
+        file.unlink()
+    except OSError as error:
+        return error.errno in (errno.ENOENT, errno.EACCES, errno.EPERM, errno.EROFS)
+    return True
+
+
 def _clear(staging: Path, journal: BinaryIO, is_needed: IsNeeded) -> None:
     journal.seek(0)
     records = (record.split(" ", 2) for record in os.fsdecode(journal.read()).split("\0"))
     entries = [record for record in records if len(record) == 3]
     in_place = _role_in_place(staging, {role for role, _, _ in entries})
+    is_done = True
     for role, stamp, name in entries:
         file = staging.parent / name
         if role == in_place or not leads_straight_down(staging.parent, name):
             continue
         with contextlib.suppress(OSError):
             if stamp_of(file) == stamp and not is_needed(file):
-                file.unlink()
+                is_done &= _unlink(file)
             for way in Path(name).parents[:-1]:
                 (staging.parent / way).rmdir()
     journal.close()
+    if not is_done:
+        return
     # It goes first: without the staged files, it would tell another story.
     (staging / _JOURNAL).unlink(missing_ok=True)
     shutil.rmtree(staging, ignore_errors=True)
