@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(whittle_core STATIC ${sources})
 target_link_libraries(whittle_core
   PUBLIC whittle_base whittle_kernels
-  PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
+  PRIVATE Boost::headers ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
 
 file(GLOB sources CONFIGURE_DEPENDS runtime/program/*.cc)
 add_executable(whittle-runtime ${sources})

@@ -40,7 +40,9 @@ template <class Target>
 CLI::Option* AddSizeFlag(CLI::App& app, const std::string& flag, Target& bytes, const std::string& help) {
   const auto store = [&bytes, flag](const std::string& text) {
     const auto parsed = ParseBytes(text);
-    if (!parsed || *parsed == 0) throw CLI::ValidationError(flag, "give a size above zero, such as 500MB or 1.5GiB, with no comma or leading zero");
+    if (!parsed || *parsed == 0)
+      throw CLI::ValidationError(flag,
+                                 "give a size above zero, such as 500MB or 1.5GiB, with no comma or leading zero");
     bytes = *parsed;
   };
   return app.add_option_function<std::string>(flag, store, help)->type_name("SIZE");
@@ -52,7 +54,8 @@ CLI::Option* AddTimeFlag(CLI::App& app, const std::string& flag, Target& time, c
   const auto store = [&time, flag](const std::string& text) {
     const auto parsed = ParseDuration(text);
     if (!parsed || parsed->count() == 0)
-      throw CLI::ValidationError(flag, "give a time above zero in one unit, such as 500ms, 90s, 10m or 2h, with no comma or leading zero");
+      throw CLI::ValidationError(
+          flag, "give a time above zero in one unit, such as 500ms, 90s, 10m or 2h, with no comma or leading zero");
     time = *parsed;
   };
   return app.add_option_function<std::string>(flag, store, help)->type_name("TIME");

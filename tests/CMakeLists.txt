@@ -18,12 +18,16 @@ function(add_test_program name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 endfunction()
 
-file(GLOB core_tests CONFIGURE_DEPENDS unit/*_test.cc rules/*.cc property/*.cc)
+add_library(graph_writers STATIC property/graph_text.cc property/graph_writer.cc property/hazard_writer.cc)
+target_link_libraries(graph_writers PUBLIC test_support)
+target_compile_options(graph_writers PRIVATE -O1)
+
+file(GLOB core_tests CONFIGURE_DEPENDS unit/*_test.cc rules/*.cc property/*_test.cc property/near_misses.cc)
 file(GLOB service_tests CONFIGURE_DEPENDS service/*_test.cc)
 add_test_program(kernels_test kernels/kernels_test.cc)
 add_test_program(core_test ${core_tests})
 add_test_program(service_test ${service_tests})
-target_link_libraries(core_test PRIVATE ONNX::onnx)
+target_link_libraries(core_test PRIVATE graph_writers ONNX::onnx)
 
 add_library(service_support STATIC service/calls.cc service/fixtures.cc)
 target_link_libraries(service_support PUBLIC test_support whittle_client)
@@ -44,6 +48,7 @@ target_link_libraries(saboteur PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)
+add_subdirectory(oracles)
 
 add_test(NAME Setup.FetchesMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/environment_test.sh)
 add_test(NAME Setup.DemoWorksOffline COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup/demo_test.sh ${PROJECT_BINARY_DIR})

@@ -55,7 +55,8 @@ create_environment() {
   if [[ $installer == */micromamba ]]; then
     export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$WHITTLE_CACHE/mamba}
   fi
-  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+  # Without their dependencies, so that nothing comes from PyPI that is not pinned.
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true PIP_NO_DEPS=1 \
     "$installer" env create --quiet --prefix "$prefix" --file "$specification" >&2 ||
     die "could not make the environment; check that conda-forge is in reach and that the disk has room"
   touch "$prefix/.complete"

@@ -72,11 +72,16 @@ Result<std::vector<const Value*>> Analyzer::RefreshOutputs(const Node& node) {
 
 // Only the main graph's nodes are sure to run, so only they tell anything of every run.
 void Analyzer::NoteOutcome(const Node& node, const ops::Inferred& types) {
+  if (!types && node.graph() != &model_.graph()) misfits_.push_back(&node);
   if (node.graph() != &model_.graph()) return;
   if (!types && first_fault_.empty()) first_fault_ = Describe(node) + ": " + Printable(types.error());
   const auto equalities = ops::DefOf(node.op()).equalities;
   if (!types || equalities == nullptr) return;
   for (const auto& [a, b] : equalities(node)) has_new_equalities_ |= model_.symbols().Equate(a, b);
+}
+
+bool Analyzer::HasMisfit() const {
+  return std::ranges::any_of(misfits_, [](const Node* node) { return node->graph() != nullptr; });
 }
 
 bool Analyzer::ApplyEqualities() {

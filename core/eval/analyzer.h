@@ -26,6 +26,9 @@ class Analyzer {
   // The first node of the main graph that was found to fail in every run, with the cause.
   const std::string& first_fault() const { return first_fault_; }
 
+  // Whether a node of a body, which is still in the model, was found to fail whenever it runs.
+  bool HasMisfit() const;
+
   // True if the node may go when nothing reads it. An unknown operator may do anything, and stays.
   bool IsRemovable(const Node& node) { return IsRemovable(node, 0); }
 
@@ -49,6 +52,7 @@ class Analyzer {
   std::unordered_map<const Graph*, bool> removable_functions_;  // By body.
   bool has_new_equalities_ = false;
   std::string first_fault_;
+  std::vector<const Node*> misfits_;
 };
 
 }  // namespace whittle

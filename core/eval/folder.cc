@@ -113,9 +113,10 @@ bool HasSmallOutputs(const Node& node) {
   });
 }
 
-Folder::Folder(Model& model, Runner& runner, Numerics numerics, Observer& observer)
+Folder::Folder(Model& model, Runner& runner, Discontinuities& discontinuities, Numerics numerics, Observer& observer)
     : model_(model),
       runner_(runner),
+      discontinuities_(discontinuities),
       numerics_(numerics),
       observer_(observer),
       most_elements_(std::max(kMostElements, 2 * LargestConstant(model))) {}
@@ -154,6 +155,10 @@ std::string_view Folder::FindRefusal(const Node& node, ops::Lowering& trial) con
   if (numerics_ == Numerics::kExact && !trial.is_exact())
     return "it could change a bit, which --numerics exact forbids";
   if (GuardsRounding(node, numerics_)) return kKeptForRounding;
+  // The interpreter gives the bits that the model would have had at run time.
+  if (trial.rounds() && node.graph() != nullptr && node.output(0) != nullptr &&
+      discontinuities_.AheadOf(*node.output(0)).any())
+    return ops::kUnsupportedForm;
   for (const kernels::Step& step : trial.plan().steps) {
     if (step.count > most_elements_ || kernels::WorkOf(step) > kMostWork) return kTooCostly;
   }

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "core/eval/discontinuities.h"
 #include "core/eval/runner.h"
 #include "core/ir/model.h"
 #include "core/ops/lowering.h"
@@ -16,7 +17,7 @@ namespace whittle {
 // the graph as it is: which results are worth storing is for the passes to say.
 class Folder {
  public:
-  Folder(Model& model, Runner& runner, Numerics numerics, Observer& observer);
+  Folder(Model& model, Runner& runner, Discontinuities& discontinuities, Numerics numerics, Observer& observer);
 
   // For a node whose inputs are all constant and whose output types are inferred: marks its outputs as
   // pending if it can be evaluated, and evaluates small ones at once.
@@ -51,6 +52,7 @@ class Folder {
 
   Model& model_;
   Runner& runner_;
+  Discontinuities& discontinuities_;
   Numerics numerics_;
   Observer& observer_;
   int64_t most_elements_;

@@ -3,22 +3,26 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/tensor/numbers.h"
+
 namespace whittle {
 namespace {
 
-// Only a state that is handed on unchanged. ONNX Runtime reuses the iteration number's buffer, so a body
-// that returned that input itself would give the last number for every iteration.
-bool IsPassedThrough(const Graph& body, size_t slot, const Value& input) {
-  const bool is_loop = body.owner() != nullptr && body.owner()->op() == Op::kLoop;
-  return is_loop && slot + 1 < body.inputs().size() && body.inputs()[slot + 1] == &input;
+// OpenVINO cannot read one as an output. Identity takes these types at every opset, and export has a spelling of its
+// own for an empty list of sizes.
+bool IsEmptyConstant(const Value& value) {
+  return value.role() == Value::Role::kConstant && value.contents() != nullptr && value.contents()->count() == 0 &&
+         HoldsNumbers(value.dtype()) && (value.dtype() != DType::kInt64 || value.contents()->shape().size() > 1);
 }
 
 // Whether the value can be this output with no copy, if it is no other output too.
 bool CanBeOutput(const Graph& graph, size_t slot, const Value& value) {
   const bool is_new = value.graph() == nullptr;
   if (!is_new && value.graph() != &graph) return graph.is_sealed() && value.name() == graph.ports()[slot].name;
+  if (IsEmptyConstant(value) && graph.owner() == nullptr && !value.is_pinned()) return false;
   if (value.name() == graph.ports()[slot].name) return true;
-  if (value.role() == Value::Role::kInput) return IsPassedThrough(graph, slot, value);
+  // Not even a Loop's state that is handed on unchanged: OpenVINO refuses a body that returns its own input.
+  if (value.role() == Value::Role::kInput) return false;
   return !value.is_pinned() && value.role() != Value::Role::kVariable;
 }
 

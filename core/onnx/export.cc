@@ -137,7 +137,15 @@ class Encoder {
       rope.AppendField(GraphProto::kInputFieldNumber, DeclaredInfo(names_.Of(*input), input->declaration()));
       AppendInitializer(*input, rope);
     }
-    for (const Value* initializer : graph.initializers()) AppendStoredValue(*initializer, rope);
+    for (const Value* value : graph.initializers()) {
+      if (IsConstantNode(*value)) continue;
+      if (MustBeInput(*value))
+        rope.AppendField(GraphProto::kInputFieldNumber, ValueInfo(names_.Of(*value), value->type(), ""));
+      AppendInitializer(*value, rope);
+    }
+    for (const Value* value : graph.initializers()) {
+      if (IsConstantNode(*value)) rope.AppendField(GraphProto::kNodeFieldNumber, ConstantNode(*value));
+    }
     AppendNodes(graph, GraphProto::kNodeFieldNumber, rope);
     const std::vector<std::string>& outputs = names_.OutputsOf(graph);
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
@@ -152,18 +160,30 @@ class Encoder {
     return rope;
   }
 
-  // Below IR 4 an initializer must be an input too, and a body's inputs are not ours to add to.
-  void AppendStoredValue(const Value& value, Rope& graph) {
-    const std::string& name = names_.Of(value);
-    const bool must_be_input = model_.header().lists_initializers_as_inputs() && !value.graph()->is_sealed();
-    if (must_be_input && value.graph()->owner() != nullptr && value.contents() != nullptr) {
-      Rope node = NodeHead("Constant", {}, {&name, 1});
-      node.AppendField(NodeProto::kAttributeFieldNumber, Encode({.name = "value", .value = *value.contents()}, true));
-      graph.AppendField(GraphProto::kNodeFieldNumber, node);
-      return;
-    }
-    if (must_be_input) graph.AppendField(GraphProto::kInputFieldNumber, ValueInfo(name, value.type(), ""));
-    AppendInitializer(value, graph);
+  // Such as the shape of a scalar. OpenVINO reads it rightly only as the list of a Constant, from opset 13 on.
+  bool IsEmptyListOutput(const Value& value) const {
+    return value.is_returned() && value.role() == Value::Role::kConstant && !value.is_pinned() &&
+           value.dtype() == DType::kInt64 && value.type().static_shape() == Ints{0} &&
+           model_.header().OpsetOf("") >= 13;
+  }
+
+  bool MustBeInput(const Value& initializer) const {
+    return model_.header().lists_initializers_as_inputs() && !initializer.graph()->is_sealed();
+  }
+
+  // Below IR 4 an initializer must be an input too. A body's inputs are not ours to add to, and OpenVINO refuses an
+  // input that is an output as well.
+  bool IsConstantNode(const Value& value) const {
+    const bool cannot_be_input = value.graph()->owner() != nullptr || value.is_returned();
+    return value.contents() != nullptr && (IsEmptyListOutput(value) || (MustBeInput(value) && cannot_be_input));
+  }
+
+  Rope ConstantNode(const Value& value) {
+    Rope node = NodeHead("Constant", {}, {&names_.Of(value), 1});
+    const Attribute attribute = IsEmptyListOutput(value) ? Attribute{.name = "value_ints", .value = Ints()}
+                                                         : Attribute{.name = "value", .value = *value.contents()};
+    node.AppendField(NodeProto::kAttributeFieldNumber, Encode(attribute, true));
+    return node;
   }
 
   void AppendInitializer(const Value& value, Rope& graph) {
@@ -257,6 +277,7 @@ EncodedModel EncodeWithin(const Model& model, const Names& names, Weights weight
   EncodedModel full = first.Encode();
   storage.shared = first.FindSharedRanges();
   if (!storage.shared.empty()) full = encode(kUnlimited);
+  if (!options.declares_inferred_types) return encode(0);
   if (full.size_bytes <= options.most_bytes) return full;
   EncodedModel bare = encode(0);
   if (bare.size_bytes > options.most_bytes) {

@@ -18,6 +18,7 @@ struct ExportOptions {
   std::vector<std::string> input_data_files;  // Canonical locations.
   // Inferred value_info, and then padding, are written only as far as they keep EncodedModel::size_bytes within this.
   int64_t most_bytes = std::numeric_limits<int64_t>::max();
+  bool declares_inferred_types = true;
 };
 
 struct EncodedFile {

@@ -47,4 +47,10 @@ void SetAssumedRange(ModelHeader& header, const std::string& dim_name, Interval 
   SetMetadata(header, kRangePrefix + dim_name, fmt::format("{}..{}", range.low, range.high));
 }
 
+std::vector<std::string> StringsOf(const Attribute& attribute) {
+  onnx::AttributeProto proto;
+  if (!proto.ParseFromString(attribute.extras)) return {};
+  return {proto.strings().begin(), proto.strings().end()};
+}
+
 }  // namespace whittle

@@ -14,6 +14,11 @@ std::vector<const Value*> LocalValues(const Graph& graph) {
   return values;
 }
 
+bool IsStoredConstant(const Value* value) {
+  return value != nullptr && value->role() == Value::Role::kConstant && !value->graph()->is_sealed() &&
+         !value->is_pinned();
+}
+
 }  // namespace
 
 Names::Names(const Model& model) : of_value_(model.value_id_limit()) {
@@ -21,7 +26,8 @@ Names::Names(const Model& model) : of_value_(model.value_id_limit()) {
   for (const Function& function : model.functions()) NameScope(*function.body);
 }
 
-// A body's names differ from all those around it. Sibling bodies may repeat each other's.
+// A body's names differ from all those around it. Sibling bodies may repeat each other's, but for those of
+// constants: ONNX Runtime's float16 converter keeps all initializers in one table.
 void Names::NameScope(const Graph& graph) {
   std::vector<std::string> claimed;
   NameInterface(graph, claimed);
@@ -31,7 +37,7 @@ void Names::NameScope(const Graph& graph) {
   for (const bool may_rename : {false, true}) {
     for (const Value* value : values) {
       std::string& name = of_value_[value->id()];
-      if (name.empty() && (may_rename || !in_scope_.contains(value->name()))) name = Claim(value->name(), claimed);
+      if (name.empty() && (may_rename || IsFree(value->name(), value))) name = Claim(value->name(), value, claimed);
     }
   }
   for (const Node& node : graph.nodes()) {
@@ -44,12 +50,12 @@ void Names::NameScope(const Graph& graph) {
 
 void Names::NameInterface(const Graph& graph, std::vector<std::string>& claimed) {
   // An unknown operator may find its body's inputs and outputs by name, so those hide outer names as they did.
-  const auto claim = [&](const std::string& name) {
-    if (!graph.is_sealed() || HidesCapturedValue(graph, name)) return Claim(name, claimed);
+  const auto claim = [&](const std::string& name, const Value* value) {
+    if (!graph.is_sealed() || HidesCapturedValue(graph, name)) return Claim(name, value, claimed);
     ++in_scope_[name];
     return claimed.emplace_back(name);
   };
-  for (const Value* input : graph.inputs()) of_value_[input->id()] = claim(input->name());
+  for (const Value* input : graph.inputs()) of_value_[input->id()] = claim(input->name(), input);
 
   const std::vector<bool> needs_copy = OutputsNeedingCopies(graph);
   std::vector<std::string>& outputs = of_outputs_[&graph];
@@ -57,16 +63,22 @@ void Names::NameInterface(const Graph& graph, std::vector<std::string>& claimed)
   std::unordered_map<std::string_view, std::string> granted;
   for (size_t slot = 0; slot < needs_copy.size(); ++slot) {
     const std::string& wanted = graph.ports()[slot].name;
-    std::string& name = needs_copy[slot] ? granted[wanted] : of_value_[graph.return_node().input(slot)->id()];
-    if (name.empty()) name = claim(wanted);
+    const Value* value = needs_copy[slot] ? nullptr : graph.return_node().input(slot);
+    std::string& name = value == nullptr ? granted[wanted] : of_value_[value->id()];
+    if (name.empty()) name = claim(wanted, value);
     outputs.push_back(name);
   }
 }
 
-std::string Names::Claim(const std::string& wanted, std::vector<std::string>& claimed) {
+bool Names::IsFree(const std::string& name, const Value* value) const {
+  return !name.empty() && !in_scope_.contains(name) && !(IsStoredConstant(value) && of_constants_.contains(name));
+}
+
+std::string Names::Claim(const std::string& wanted, const Value* value, std::vector<std::string>& claimed) {
   std::string name = wanted;
-  while (name.empty() || !in_scope_.emplace(name, 1).second)
-    name = wanted + "_" + std::to_string(++last_suffix_[wanted]);
+  while (!IsFree(name, value)) name = wanted + "_" + std::to_string(++last_suffix_[wanted]);
+  in_scope_.emplace(name, 1);
+  if (IsStoredConstant(value) && value->graph()->owner() != nullptr) of_constants_.insert(name);
   return claimed.emplace_back(std::move(name));
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "core/ir/model.h"
@@ -21,12 +22,15 @@ class Names {
  private:
   void NameScope(const Graph& graph);
   void NameInterface(const Graph& graph, std::vector<std::string>& claimed);
-  std::string Claim(const std::string& wanted, std::vector<std::string>& claimed);
+  // `value` is null for the result of an Identity that export adds.
+  bool IsFree(const std::string& name, const Value* value) const;
+  std::string Claim(const std::string& wanted, const Value* value, std::vector<std::string>& claimed);
   bool HidesCapturedValue(const Graph& body, const std::string& name) const;
 
   std::vector<std::string> of_value_;
   std::unordered_map<const Graph*, std::vector<std::string>> of_outputs_;
   std::unordered_map<std::string, int> in_scope_;
+  std::unordered_set<std::string> of_constants_;  // In all bodies so far.
   std::unordered_map<std::string, int> last_suffix_;
 };
 

@@ -94,6 +94,23 @@ bool IsTrustedWithShapes(const Node& node) {
          std::ranges::all_of(node.operation().attributes, is_ordinary);
 }
 
+using Parameters = std::vector<onnx::OpSchema::FormalParameter>;
+
+// A variadic parameter is the last, and stands for all slots from there on.
+bool Allows(const Parameters& parameters, size_t slot, const Type& type) {
+  if (parameters.empty() || !type.is_complete()) return true;
+  const std::string name = type.WithoutShapes().ToString();
+  return std::ranges::any_of(parameters[std::min(slot, parameters.size() - 1)].GetTypes(),
+                             [&](onnx::DataType allowed) { return *allowed == name; });
+}
+
+bool AllowsAll(const Parameters& parameters, std::span<const Value* const> values) {
+  for (size_t slot = 0; slot < values.size(); ++slot) {
+    if (values[slot] != nullptr && !Allows(parameters, slot, values[slot]->type())) return false;
+  }
+  return true;
+}
+
 // One node, in the form that a schema's inference function reads.
 class Question {
  public:
@@ -190,6 +207,22 @@ bool OnnxSchemas::IsStandard(const Node& node) const { return SchemaOf(node) != 
 int64_t OnnxSchemas::SinceVersion(const std::string& domain, const std::string& op_type, int64_t opset) const {
   const onnx::OpSchema* schema = Find(domain, op_type, opset);
   return schema == nullptr ? 0 : schema->since_version();
+}
+
+bool OnnxSchemas::AllowsTypes(const Node& node) const {
+  const onnx::OpSchema* schema = node.operation().domain.empty() ? SchemaOf(node) : nullptr;
+  return schema == nullptr ||
+         (AllowsAll(schema->inputs(), node.inputs()) && AllowsAll(schema->outputs(), node.outputs()));
+}
+
+bool OnnxSchemas::AllowsOperand(const std::string& op_type, int64_t opset, const Type& type) const {
+  const onnx::OpSchema* schema = Find("", op_type, opset);
+  return schema == nullptr || Allows(schema->inputs(), 0, type);
+}
+
+bool OnnxSchemas::IsDeprecated(const std::string& op_type, int64_t opset) const {
+  const onnx::OpSchema* schema = Find("", op_type, opset);
+  return schema != nullptr && schema->Deprecated();
 }
 
 std::vector<Type> OnnxSchemas::Infer(const Node& node) const {

@@ -17,6 +17,9 @@ class OnnxSchemas final : public ops::Schemas {
  public:
   bool IsStandard(const Node& node) const override;
   int64_t SinceVersion(const std::string& domain, const std::string& op_type, int64_t opset) const override;
+  bool AllowsTypes(const Node& node) const override;
+  bool AllowsOperand(const std::string& op_type, int64_t opset, const Type& type) const override;
+  bool IsDeprecated(const std::string& op_type, int64_t opset) const override;
   std::vector<Type> Infer(const Node& node) const override;
 
  private:

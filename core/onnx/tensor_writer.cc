@@ -62,7 +62,8 @@ Rope TensorWriter::EncodeWeight(const Tensor& tensor, const std::string& name) {
 
 Rope TensorWriter::EncodeInline(const Tensor& tensor, const std::string& name) {
   Rope rope(tensor.provenance().extras + HeadOf(tensor, name).SerializeAsString());
-  if (HasRawBytes(tensor)) {
+  // OpenVINO reads a raw_data of no bytes as a scalar.
+  if (HasRawBytes(tensor) && tensor.bytes().size() > 0) {
     Rope data;
     data.Append(tensor.bytes());
     rope.AppendField(TensorProto::kRawDataFieldNumber, data);

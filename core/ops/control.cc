@@ -31,8 +31,7 @@ Type LoopState(const Node& loop, size_t state) {
   const Value* start = loop.input(state + 2);
   const Value* next = ReturnOf(loop) == nullptr ? nullptr : ReturnOf(loop)->input(state + 1);
   if (start == nullptr || next == nullptr) return {};
-  const auto inputs = loop.bodies().front()->inputs();
-  if (state + 2 < inputs.size() && next == inputs[state + 2]) return start->type();
+  if (HandsOn(*loop.bodies().front(), state + 2)) return start->type();
   return next->type().is_complete() ? EitherOf(start->type(), next->type()) : start->type().WithoutShapes();
 }
 

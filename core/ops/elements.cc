@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "core/ops/op_def.h"
@@ -33,8 +34,31 @@ Dim Quotient(const Dim& a, const Dim& b) {
 
 Dim Rest(const Dim& a, const Dim& b, const Dim& quotient) { return quotient.is_unknown() ? Dim() : a - b * quotient; }
 
+// The magnitude that an expression can have if all its sizes are large at once. Were they all 2^31, as each may be
+// alone, no tensor of them would fit any memory.
+double MagnitudeAtLargeSizes(const Dim& dim) {
+  constexpr double kLargeSize = 0x1p18;
+  double sum = std::abs(static_cast<double>(dim.constant()));
+  for (const Term& term : dim.terms()) {
+    double product = std::abs(static_cast<double>(term.coefficient));
+    for (const auto& atom : term.factors) {
+      const double bound = std::max(-static_cast<double>(atom->bounds.low), static_cast<double>(atom->bounds.high));
+      const bool is_symbol = atom->kind == Atom::Kind::kSymbol;
+      product *= std::min(bound, is_symbol ? std::max(kLargeSize, static_cast<double>(atom->bounds.low))
+                                           : std::max(MagnitudeAtLargeSizes(atom->a), MagnitudeAtLargeSizes(atom->b)));
+    }
+    sum += product;
+  }
+  return sum;
+}
+
+bool MayHaveWrapped(const Dim& dim) { return !dim.number() && MagnitudeAtLargeSizes(dim) >= 0x1p63; }
+
 Dim Apply(kernels::MapCode op, const Dim& a, const Dim& b, const Dim& c) {
   using enum kernels::MapCode;
+  // Sums and products are the same whenever they wrap. Quotients and comparisons are not.
+  const bool is_modular = op == kAdd || op == kSub || op == kMul || op == kNeg || op == kSelect;
+  if (!is_modular && (MayHaveWrapped(a) || MayHaveWrapped(b))) return {};
   const auto is_flag = [](const Dim& x) { return x.Is(0) || x.Is(1); };
   switch (op) {
     case kAdd:
@@ -86,7 +110,7 @@ Dim UnlessItMayWrap(const Dim& result) {
 }
 
 Dim Converted(const Dim& value, kernels::ScalarCode type) {
-  if (type == kernels::kBool) return Truth(ProvablyDifferent(value, 0), value.Is(0));
+  if (type == kernels::kBool) return MayHaveWrapped(value) ? Dim() : Truth(ProvablyDifferent(value, 0), value.Is(0));
   const Interval range = value.bounds();
   const bool fits = type == kernels::kI64 ||
                     (type == kernels::kI32 && std::in_range<int32_t>(range.low) && std::in_range<int32_t>(range.high));

@@ -113,7 +113,7 @@ Arrays EvaluateBitShift(const Node& node, Lowering& l) {
 Arrays EvaluateWhere(const Node& node, Lowering& l) {
   const Array chosen = l.Widen(l.Input(node, 1));
   // ONNX Runtime turns a chosen -0 into 0.
-  if (IsFloatingPoint(chosen.dtype)) l.MarkInexact();
+  if (IsFloatingPoint(chosen.dtype)) l.MarkSignOfZero();
   return {l.Map(kSelect, {l.Convert(l.Input(node, 0), chosen.dtype), chosen, l.Input(node, 2)})};
 }
 

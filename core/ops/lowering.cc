@@ -70,6 +70,8 @@ bool IsCorrectlyRounded(kernels::MapCode op) {
                                op);
 }
 
+bool Picks(kernels::MapCode op) { return op == kernels::kMin || op == kernels::kMax; }
+
 std::vector<Axis> BroadcastAxes(const Array& array, const Ints& shape) {
   const Ints strides = array.strides();
   std::vector<Axis> axes;
@@ -166,7 +168,7 @@ Array Lowering::Widen(const Array& array) { return Convert(array, ComputeType(ar
 
 Array Lowering::Map(kernels::MapCode op, std::initializer_list<Array> operands) {
   const DType dtype = ComputeType(operands.begin()->dtype);
-  if (IsFloatingPoint(dtype) && !IsCorrectlyRounded(op)) MarkInexact();
+  if (IsFloatingPoint(dtype) && !IsCorrectlyRounded(op)) Picks(op) ? MarkSignOfZero() : MarkInexact();
   Ints shape;
   for (const Array& operand : operands) shape = CommonShape(shape, operand.shape);
   kernels::Map map{.op = op};
@@ -177,7 +179,7 @@ Array Lowering::Map(kernels::MapCode op, std::initializer_list<Array> operands) 
 }
 
 Array Lowering::Reduce(kernels::MapCode op, const Array& array, const std::vector<bool>& is_reduced) {
-  if (IsFloatingPoint(array.dtype)) MarkInexact();
+  if (IsFloatingPoint(array.dtype)) Picks(op) ? MarkSignOfZero() : MarkInexact();
   // The primitive takes one run of axes, so the reduced ones move up to the last of them.
   size_t end = array.rank();
   while (end > 0 && !is_reduced[end - 1]) --end;

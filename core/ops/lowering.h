@@ -72,9 +72,12 @@ class Lowering {
   // `reason` must outlive this. The first one is kept.
   void Refuse(std::string_view reason);
   std::string_view refusal() const { return refusal_; }
-  // Runtimes may differ from the plan in the last bits, or in the sign of a zero.
-  void MarkInexact() { is_exact_ = false; }
-  bool is_exact() const { return is_exact_; }
+  // Runtimes may differ from the plan in the last bits.
+  void MarkInexact() { rounds_ = true; }
+  // Or only in the sign of a zero.
+  void MarkSignOfZero() { may_flip_zero_ = true; }
+  bool rounds() const { return rounds_; }
+  bool is_exact() const { return !rounds_ && !may_flip_zero_; }
 
   kernels::Plan& plan() { return plan_; }
   // The bytes that a step loads unchanged, or null.
@@ -89,7 +92,8 @@ class Lowering {
   std::unordered_map<const Value*, Array> arrays_;
   std::unordered_map<kernels::StepId, Bytes> loaded_;
   std::string_view refusal_;
-  bool is_exact_ = true;
+  bool rounds_ = false;
+  bool may_flip_zero_ = false;
 };
 
 }  // namespace whittle::ops

@@ -101,12 +101,20 @@ const Node* ProducerIf(const Value* value, Op op) {
   return producer != nullptr && producer->op() == op ? producer : nullptr;
 }
 
+bool MayBeEmpty(const Value& tensor) {
+  return tensor.shape() == nullptr || !ProvablyAtLeast(Product(*tensor.shape()), 1);
+}
+
+bool HandsOn(const Graph& body, size_t input) {
+  const Value* next = body.return_node().input(input - 1);
+  if (const Node* copy = ProducerIf(next, Op::kIdentity)) next = copy->input(0);
+  return input < body.inputs().size() && next == body.inputs()[input];
+}
+
 bool NeverStopsEarly(const Node& loop, const Graph& body) {
   constexpr size_t kCondition = 1;
-  const Value* goes_on = body.return_node().input(0);
-  const bool is_passed_on = body.inputs().size() > kCondition && goes_on == body.inputs()[kCondition];
   return (loop.input(kCondition) == nullptr || KnownInt(loop.input(kCondition)) == 1) &&
-         (is_passed_on || KnownInt(goes_on) == 1);
+         (HandsOn(body, kCondition) || KnownInt(body.return_node().input(0)) == 1);
 }
 
 }  // namespace whittle::ops

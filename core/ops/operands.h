@@ -60,6 +60,11 @@ const Graph* BranchOf(const Node& if_node, bool condition);
 // The node that makes `value`, if it is of this operator.
 const Node* ProducerIf(const Value* value, Op op);
 
+bool MayBeEmpty(const Value& tensor);
+
+// Whether a Loop's body returns one of its inputs, or a copy of it, as the same input of the next iteration.
+bool HandsOn(const Graph& body, size_t input);
+
 // Whether a Loop's condition is true from the start, and stays so.
 bool NeverStopsEarly(const Node& loop, const Graph& body);
 

@@ -19,6 +19,12 @@ class Schemas {
   virtual bool IsStandard(const Node& node) const = 0;
   // The opset in which the definition of an operator that holds at `opset` came in. Zero if there is none.
   virtual int64_t SinceVersion(const std::string& domain, const std::string& op_type, int64_t opset) const = 0;
+  // False if the schema forbids the type of an operand or a result. What is not known is allowed.
+  virtual bool AllowsTypes(const Node& node) const = 0;
+  // The same, for the first operand of a standard operator.
+  virtual bool AllowsOperand(const std::string& op_type, int64_t opset, const Type& type) const = 0;
+  // Whether the operator is marked as no longer to be used at this opset.
+  virtual bool IsDeprecated(const std::string& op_type, int64_t opset) const = 0;
   // The types of the node's outputs. Missing ones are unknown.
   virtual std::vector<Type> Infer(const Node& node) const = 0;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/rules/attention_scales.h"
+
 namespace whittle {
 namespace {
 
@@ -36,7 +38,7 @@ class DisjointSets {
 
 std::vector<std::vector<const Node*>> FindConstantRegions(const Model& model) {
   std::vector<const Node*> pending = NodesUnder(model.graph(), Sealed::kSkip);
-  std::erase_if(pending, [](const Node* node) { return !IsPending(*node); });
+  std::erase_if(pending, [](const Node* node) { return !IsPending(*node) || rules::IsRootOfAttentionScale(*node); });
 
   DisjointSets sets(pending.size());
   std::unordered_map<const Value*, size_t> first_to_touch;

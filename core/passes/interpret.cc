@@ -2,16 +2,13 @@
 // passes then say which are stored.
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/ops/disputes.h"
+#include "core/ops/forms.h"
 #include "core/ops/operands.h"
 #include "core/ops/work.h"
 #include "core/passes/cloner.h"
 #include "core/passes/closed_nodes.h"
 #include "core/passes/pass.h"
-#include "core/rewrite/builders.h"
-#include "core/rules/reals.h"
 
 namespace whittle {
 namespace {
@@ -44,15 +41,18 @@ bool GivesBfloat16(const Node& node) {
       node.outputs(), [](const Value* output) { return output != nullptr && output->dtype() == DType::kBfloat16; });
 }
 
-// The patch serves only to read the constants, and is never committed.
-bool OrdersNonNumbers(Workspace& workspace, const ClosedNodes& closed) {
-  if (std::ranges::none_of(closed.AllNodes(), [](const Node* node) { return ops::OrdersValues(*node); })) return false;
-  Patch scratch(workspace, *closed.nodes.back());
-  return std::ranges::any_of(closed.constants, [&](const Value* constant) {
-    if (!IsFloatingPoint(constant->dtype()) || constant->contents()->count() == 0) return false;
-    const Value& wide = constant->dtype() == DType::kBfloat16 ? EmitCast(scratch, *constant, DType::kFloat) : *constant;
-    return std::isinf(rules::MagnitudeOf(scratch, wide));
-  });
+bool DrawsRandomNumbers(const Node& node) {
+  const std::string& name = node.op_type();
+  if (name != "Dropout") return name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial";
+  constexpr int64_t kTestModeByDefault = 7;
+  return node.opset() < kTestModeByDefault || (node.input(2) != nullptr && ops::KnownInt(node.input(2)) != 0);
+}
+
+Result<bool> HasTrustedForms(const ClosedNodes& closed, const ops::Schemas& schemas) {
+  for (const Node* node : closed.AllNodes()) {
+    if (!ops::IsTrusted(WHITTLE_TRY(ops::FormOf(*node, schemas)))) return false;
+  }
+  return true;
 }
 
 // The interpreter works at once, so it should not be asked for what can be neither stored nor folded further.
@@ -82,8 +82,7 @@ std::string_view FindRefusal(const Workspace& workspace, const ClosedNodes& clos
     if (ServesQuantizedLayer(*node, workspace.model.graph())) return ops::kStaysQuantized;
     if (workspace.folder.HasFailed(*node)) return "a node in it cannot be evaluated";
     if (node != &last && GivesBfloat16(*node)) return "ONNX Runtime would skip its roundings to bfloat16";
-    if (ops::DrawsRandomNumbers(*node)) return "it draws random numbers";
-    if (const std::string_view dispute = ops::DisputeOver(*node); !dispute.empty()) return dispute;
+    if (DrawsRandomNumbers(*node)) return "it draws random numbers";
     if (!std::ranges::all_of(node->bodies(),
                              [](const Graph* body) { return !body->is_sealed() && CanBeCloned(*body); }))
       return "its body is not understood";
@@ -103,7 +102,8 @@ Result<std::string_view> Interpret(Workspace& workspace, const ClosedNodes& clos
   if (const std::string_view refusal = FindRefusal(workspace, closed); !refusal.empty()) return refusal;
   WHITTLE_TRY(workspace.folder.Evaluate(closed.constants));
   if (std::ranges::contains(closed.constants, nullptr, &Value::contents)) return "an operand's evaluation failed";
-  if (OrdersNonNumbers(workspace, closed)) return "runtimes differ on the order of NaN and infinity";
+  if (!WHITTLE_TRY(HasTrustedForms(closed, workspace.analyzer.schemas())))
+    return "ONNX Runtime is not known to follow the standard on this form";
   return workspace.folder.Interpret(*closed.nodes.back(), *closed.AsModel(workspace.analyzer.schemas()),
                                     std::ssize(closed.nodes));
 }
@@ -128,14 +128,13 @@ Result<> InterpretAll(Workspace& workspace, std::span<const Rule* const> rules, 
 
 Pass InterpretPass() {
   // Releases of ONNX Runtime differ in their last bits.
-  return {
-      .name = "interpret",
-      .description = "Evaluates in ONNX Runtime what has no kernel here",
-      .rules = {{.name = "interpret-constants",
-                 .description = "Any other standard operator on constants is evaluated, with its sequences and bodies",
-                 .numerics = Numerics::kRounding}},
-      .run = InterpretAll,
-      .finishes = {"fold"}};
+  return {.name = "interpret",
+          .description = "Evaluates in ONNX Runtime what has no kernel here",
+          .rules = {{.name = "interpret-constants",
+                     .description = "Any other standard operator on constants is evaluated, if that form is tested",
+                     .numerics = Numerics::kRounding}},
+          .run = InterpretAll,
+          .finishes = {"fold"}};
 }
 
 }  // namespace whittle

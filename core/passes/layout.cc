@@ -80,7 +80,8 @@ Pass LayoutPass() {
           // A sum along an axis that has moved adds in another order.
           .rules = {{.name = "propagate-layout",
                      .description = "A region takes another layout, if that moves less data or saves nodes",
-                     .numerics = Numerics::kRounding}},
+                     .numerics = Numerics::kRounding,
+                     .keeps_arithmetic = true}},
           .run = Propagate};
 }
 

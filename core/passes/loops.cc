@@ -101,9 +101,13 @@ class Unroller {
     const Value& input = *body_.inputs()[slot];
     const Shape* declared = input.declaration().type.shape();
     if (declared == nullptr)
-      return input.use_count() <= (slot == kCondition && input.is_returned() ? 1 : 0) ? std::optional(Ints())
-                                                                                      : std::nullopt;
+      return !input.is_needed() || (slot == kCondition && IsOnlyHandedOn()) ? std::optional(Ints()) : std::nullopt;
     return declared->size() <= 1 ? std::optional(Ints(declared->size(), 1)) : std::nullopt;
+  }
+
+  bool IsOnlyHandedOn() const {
+    return ops::HandsOn(body_, kCondition) && body_.inputs()[kCondition]->has_one_use() &&
+           body_.return_node().input(0)->has_one_use();
   }
 
   const Value& Store(Tensor tensor) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/ops/ort_kernels.h"
 #include "core/rewrite/builders.h"
 
 namespace whittle {
@@ -25,6 +26,7 @@ std::optional<Ints> PlacesIn(const Shape& shape, const Shape& sizes) {
 
 void SizeBuilder::Offer(const Value& tensor) {
   if (tensor.shape() == nullptr || std::ranges::all_of(*tensor.shape(), IsNumber)) return;
+  if (!ops::HasOrtKernel("Shape", patch_.opset(), tensor.dtype())) return;
   shapes_.Offer(*tensor.shape(), &tensor);
   for (const auto& [axis, size] : std::views::enumerate(*tensor.shape())) {
     if (!IsNumber(size) && !size.is_unknown()) sources_.Offer(size, {.tensor = &tensor, .axis = axis});

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/base/text.h"
 #include "core/onnx/metadata.h"
+#include "core/ops/operands.h"
+#include "core/pipeline/size_formulas.h"
 
 namespace whittle {
 namespace {
@@ -72,13 +75,18 @@ Result<const Value*> FindInput(const Graph& graph, const InputShape& wanted) {
   return Unknown("input", wanted.name, names);
 }
 
-// A name that --input-shape fixes in one input is fixed in all.
-Result<Ranges> RangesOf(const Graph& graph, const Options& options) {
+std::set<std::string> DimensionNames(const Graph& graph) {
   std::set<std::string> names;
   for (const Value* input : graph.inputs()) {
     for (const Dim& dim : input->shape() == nullptr ? Shape() : *input->shape()) names.insert(dim.declared_name());
   }
   names.erase("");
+  return names;
+}
+
+// A name that --input-shape fixes in one input is fixed in all.
+Result<Ranges> RangesOf(const Graph& graph, const Options& options) {
+  const std::set<std::string> names = DimensionNames(graph);
   Ranges ranges;
   for (const DimRange& dim : options.dims) {
     if (!names.contains(dim.name)) return Unknown("input dimension", dim.name, names);
@@ -92,6 +100,43 @@ Result<Ranges> RangesOf(const Graph& graph, const Options& options) {
     }
   }
   return ranges;
+}
+
+// The 1 of "past + 1" is often just the size that another dimension had when the model was exported.
+bool NumberMayBeDimension(const Graph& graph, const std::string& name, const SizeFormula& formula,
+                          const std::map<std::string, Dim>& sizes) {
+  const auto is_other = [&](const Dim& dim) {
+    const std::string other = dim.declared_name();
+    return !other.empty() && other != name && !formula.parts.contains(other) && !sizes.at(other).Is(1);
+  };
+  return formula.adds_number && std::ranges::any_of(graph.inputs(), [&](const Value* input) {
+           // The first axis is the batch.
+           return input->shape() != nullptr && std::ranges::any_of(*input->shape() | std::views::drop(1), is_other);
+         });
+}
+
+std::unexpected<Error> Contradiction(const std::string& name, Interval given, Interval derived) {
+  const bool is_open = derived.high >= SymbolTable::kAnySize.high;
+  return Fail(Reason::kOptionInvalid,
+              fmt::format("the sizes contradict one another: {} cannot be {}, since its parts make it {}; "
+                          "change one, or leave it out to have it derived",
+                          Quoted(name), ToString(given),
+                          is_open ? fmt::format("at least {}", derived.low) : ToString(derived)));
+}
+
+// A dimension that is named after others is fixed with them, and may not be given another size.
+Result<> ApplyFormulas(const Graph& graph, Ranges& ranges) {
+  SymbolTable symbols;
+  std::map<std::string, Dim> sizes;
+  for (const std::string& name : DimensionNames(graph))
+    sizes[name] = symbols.Fresh(name, ranges.contains(name) ? ranges[name] : SymbolTable::kAnySize);
+  for (const auto& [name, size] : sizes) {
+    const std::optional<SizeFormula> formula = ParseSizeFormula(name, sizes);
+    if (!formula || NumberMayBeDimension(graph, name, *formula, sizes)) continue;
+    if (ProvablyDifferent(size, formula->value)) return Contradiction(name, size.bounds(), formula->value.bounds());
+    if (formula->value.number()) ranges[name] = formula->value.bounds();
+  }
+  return {};
 }
 
 // Without its serialized form, a declaration is written from its type.
@@ -123,10 +168,32 @@ void ForgetDeclaredNumbers(Model& model) {
   }
 }
 
+// An output that is an input with more at its end, both of a known size.
+struct Append {
+  std::string name;  // Of that dimension, as the output declares it.
+  int64_t old_size = 0;
+  int64_t size = 0;
+};
+
+std::optional<Append> AppendAt(const Graph& graph, size_t slot) {
+  const Node* concat = ops::ProducerIf(graph.return_node().input(slot), Op::kConcat);
+  const Shape* declared = graph.ports()[slot].declaration.type.shape();
+  if (concat == nullptr || declared == nullptr || concat->input(0)->role() != Value::Role::kInput) return std::nullopt;
+  const Shape* before = concat->input(0)->shape();
+  const Shape* after = concat->output(0)->shape();
+  if (before == nullptr || after == nullptr) return std::nullopt;
+  for (const auto& [name, old_size, size] : std::views::zip(*declared, *before, *after)) {
+    if (old_size.number() && size.number() && old_size != size && declared->size() == after->size())
+      return Append{.name = name.declared_name(), .old_size = *old_size.number(), .size = *size.number()};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<> FixSizes(Model& model, const Options& options) {
-  const Ranges ranges = WHITTLE_TRY(RangesOf(model.graph(), options));
+  Ranges ranges = WHITTLE_TRY(RangesOf(model.graph(), options));
+  WHITTLE_TRY(ApplyFormulas(model.graph(), ranges));
   std::map<std::string, Dim> narrowed;
   for (const auto& [name, range] : ranges) {
     narrowed[name] = model.symbols().Fresh(name, range);
@@ -146,6 +213,27 @@ Result<> FixSizes(Model& model, const Options& options) {
     model.Declare(*input, Redeclared(input->declaration(), shape));
   }
   return {};
+}
+
+Result<bool> FixCacheLengths(Model& model, const Options& options) {
+  const Graph& graph = model.graph();
+  Options derived;
+  for (size_t slot = 0; slot < graph.ports().size(); ++slot) {
+    const std::optional<Append> append = AppendAt(graph, slot);
+    if (!append) continue;
+    const auto given = std::ranges::find(options.dims, append->name, &DimRange::name);
+    // An exporter may have named the sum after one of its parts.
+    const bool may_be_part = given != options.dims.end() &&
+                             (given->min == append->old_size || given->min == append->size - append->old_size);
+    if (given != options.dims.end() && !may_be_part && (append->size < given->min || append->size > given->max))
+      return Contradiction(append->name, {given->min, given->max}, {append->size, append->size});
+    if (given == options.dims.end() && DimensionNames(graph).contains(append->name) &&
+        !std::ranges::contains(derived.dims, append->name, &DimRange::name))
+      derived.dims.push_back({append->name, append->size, append->size});
+  }
+  if (derived.dims.empty()) return false;
+  WHITTLE_TRY(FixSizes(model, derived));
+  return true;
 }
 
 void RedeclareOutputs(Model& model, const Options& options) {

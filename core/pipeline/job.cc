@@ -13,11 +13,14 @@
 #include "core/onnx/export.h"
 #include "core/onnx/locations.h"
 #include "core/ops/op_def.h"
+#include "core/ops/operands.h"
 #include "core/passes/catalogue.h"
 #include "core/pipeline/explain.h"
 #include "core/pipeline/interface.h"
+#include "core/pipeline/load_check.h"
 #include "core/pipeline/stages.h"
 #include "core/pipeline/verification.h"
+#include "core/rules/fusion.h"
 
 namespace whittle {
 namespace {
@@ -62,10 +65,7 @@ std::future<Result<>> Alongside(int64_t bytes, std::function<Result<>()> hash) {
 }
 
 bool IsAttentionThatMayBeEmpty(const Node* node) {
-  const auto may_be_empty = [](const Value* operand) {
-    return operand->shape() == nullptr || !ProvablyAtLeast(Product(*operand->shape()), 1);
-  };
-  return node->op() == Op::kAttention && (may_be_empty(node->input(0)) || may_be_empty(node->input(1)));
+  return node->op() == Op::kAttention && (ops::MayBeEmpty(*node->input(0)) || ops::MayBeEmpty(*node->input(1)));
 }
 
 class JobRun {
@@ -137,8 +137,82 @@ class JobRun {
   }
 
   Result<> Rewrite() {
-    export_options_.most_bytes += WHITTLE_TRY(Optimize(*input_.model, Request(), backends_, recorder_)).exempt_bytes;
+    // Asked first, since unrolling removes a body and can still make its sizes plain.
+    const bool had_bodies = HasBodies(*input_.model);
+    const int64_t opset = input_.model->header().OpsetOf("");
+    const OptimizeResult result = WHITTLE_TRY(Optimize(*input_.model, Request(), backends_, recorder_));
+    export_options_.most_bytes += result.exempt_bytes;
+    const LoadCheck check{.optimizes = HasFragileQuantizers(*input_.model)};
+    if (!had_bodies && !result.has_misfit && !check.optimizes && input_.model->header().OpsetOf("") == opset) return {};
+    const runtime::RunResult<> loaded = WHITTLE_TRY(TryToLoad(*input_.model, check, *job_.scratch));
+    return loaded ? Result<>() : Retreat(loaded.error(), check.optimizes, result.has_misfit);
+  }
+
+  // For a result that ONNX Runtime refuses: finds whether the rewrites, the request or the model is the cause.
+  Result<> Retreat(const runtime::OrtError& refusal, bool optimizes, bool has_misfit) {
+    Result<ImportedModel> plain = WithRequestOnly();
+    // Without the rewrites, a node may remain that the request cannot be applied to.
+    if (!plain && plain.error().reason != Reason::kOptionInvalid) return std::unexpected(plain.error());
+    if (plain && WHITTLE_TRY(Loads(*plain, optimizes))) return RewriteLess(std::move(*plain), refusal, optimizes);
+    if (WHITTLE_TRY(Loads(WHITTLE_TRY(ImportCut(job_)), optimizes))) return RefuseRequest(refusal, optimizes);
+    // The model is for another runtime, which may refuse a misfit just as well.
+    return plain && has_misfit ? KeepUnchanged(std::move(*plain), refusal) : Result<>();
+  }
+
+  Result<bool> Loads(const ImportedModel& imported, bool optimizes) const {
+    const LoadCheck check{.optimizes = optimizes, .declares_inferred_types = false};
+    return WHITTLE_TRY(TryToLoad(*imported.model, check, *job_.scratch)).has_value();
+  }
+
+  Result<> RewriteLess(ImportedModel plain, const runtime::OrtError& refusal, bool optimizes) {
+    ForgetPasses();
+    ImportedModel cautious = WHITTLE_TRY(WithSizesLeftHidden());
+    if (!WHITTLE_TRY(Loads(cautious, optimizes))) return KeepUnchanged(std::move(plain), refusal);
+    return Adopt(std::move(cautious), refusal, "its shape code stays as it is");
+  }
+
+  Result<> KeepUnchanged(ImportedModel plain, const runtime::OrtError& refusal) {
+    ForgetPasses();
+    return Adopt(std::move(plain), refusal, "the graph is written unchanged");
+  }
+
+  Result<> RefuseRequest(const runtime::OrtError& refusal, bool has_fragile_quantizers) const {
+    const char* remedy = !job_.options.opset ? "give other sizes, or none"
+                         : has_fragile_quantizers
+                             ? "for an int8 QuantizeLinear or DequantizeLinear, give --opset at most 20"
+                             : "give a lower --opset, or none";
+    return Fail(
+        Reason::kOptionInvalid,
+        fmt::format("ONNX Runtime loads the model, and would refuse the result ({}); {}", refusal.message, remedy));
+  }
+
+  Result<ImportedModel> WithRequestOnly() {
+    ImportedModel imported = WHITTLE_TRY(ImportCut(job_));
+    WHITTLE_TRY(ApplyRequestOnly(*imported.model, {.options = summary_.options, .scratch = job_.scratch}, backends_,
+                                 /*lowers_for_target=*/true));
+    return imported;
+  }
+
+  Result<ImportedModel> WithSizesLeftHidden() {
+    ImportedModel imported = WHITTLE_TRY(ImportCut(job_));
+    OptimizeRequest request = Request();
+    request.hides_sizes = true;
+    WHITTLE_TRY(Optimize(*imported.model, request, backends_, recorder_));
+    return imported;
+  }
+
+  Result<> Adopt(ImportedModel imported, const runtime::OrtError& refusal, std::string_view consequence) {
+    input_ = std::move(imported);
+    export_options_.declares_inferred_types = false;
+    recorder_.OnWarning({.code = "KEPT_LOADABLE",
+                         .message = fmt::format("ONNX Runtime would refuse the fully optimized model ({}), so {}",
+                                                refusal.message, consequence)});
     return {};
+  }
+
+  void ForgetPasses() {
+    summary_.passes.clear();
+    summary_.folds.clear();
   }
 
   Result<> Export() {
@@ -178,12 +252,13 @@ class JobRun {
     const auto count = [](const auto& op_counts) {
       return op_counts.contains("Attention") ? op_counts.at("Attention") : 0;
     };
-    if (count(summary_.output.op_counts) <= count(summary_.input.op_counts) ||
+    if (!rules::AsksForFusions(job_.options) || count(summary_.output.op_counts) <= count(summary_.input.op_counts) ||
         std::ranges::none_of(NodesUnder(input_.model->graph(), Sealed::kSkip), IsAttentionThatMayBeEmpty))
       return;
-    recorder_.OnWarning({.code = "ATTENTION_NEEDS_ELEMENTS",
-                         .message = "ONNX Runtime's Attention refuses an empty batch or sequence; "
-                                    "if you run such inputs, give --skip fuse-attention"});
+    recorder_.OnWarning(
+        {.code = "ATTENTION_NEEDS_ELEMENTS",
+         .message = "ONNX Runtime's Attention refuses an empty batch or sequence; "
+                    "if you run such inputs, give --skip fuse-attention, and otherwise --dim with a range for each"});
   }
 
   // It runs the files as they were written, which are the caller's to throw away if it fails.
@@ -209,9 +284,7 @@ class JobRun {
   Result<EncodedModel> EncodeWithinLimit() {
     EncodedModel optimized = WHITTLE_TRY(EncodeModel(*input_.model, export_options_));
     if (optimized.size_bytes <= export_options_.most_bytes) return optimized;
-    ImportedModel original = WHITTLE_TRY(ImportCut(job_));
-    WHITTLE_TRY(ApplyRequestOnly(*original.model, {.options = summary_.options, .scratch = job_.scratch}, backends_,
-                                 /*lowers_for_target=*/true));
+    ImportedModel original = WHITTLE_TRY(WithRequestOnly());
     EncodedModel unchanged = WHITTLE_TRY(EncodeModel(*original.model, export_options_));
     const bool keeps_rewrites = optimized.size_bytes <= unchanged.size_bytes;
     WHITTLE_TRY(CheckUnavoidableGrowth(keeps_rewrites ? optimized : unchanged));
@@ -221,8 +294,7 @@ class JobRun {
          .message = fmt::format("the optimized model is {} past --max-growth, so the graph is written unchanged",
                                 FormatBytes(optimized.size_bytes - export_options_.most_bytes))});
     input_ = std::move(original);
-    summary_.passes.clear();
-    summary_.folds.clear();
+    ForgetPasses();
     return unchanged;
   }
 

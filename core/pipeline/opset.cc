@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/ops/op_def.h"
+#include "core/ops/ort_kernels.h"
 #include "core/pipeline/opset_steps.h"
 
 namespace whittle {
@@ -27,14 +28,25 @@ Result<> Raise(Model& model, const ops::Schemas& schemas, const Node& node, int6
                 fmt::format("{} cannot be raised to opset {}, since {}; give --opset at most {}", name, version, cause,
                             version - 1));
   };
+  int64_t reached = node.opset();
+  const bool has_schema = schemas.SinceVersion("", node.op_type(), reached) != 0;
+  const bool is_retired = !has_schema && IsExperimental(node.op_type(), reached) && opset >= kExperimentsEnd;
+  if (is_retired) {
+    reached = kExperimentsEnd;
+    if (const auto done = StepTo(model, node, reached, opset); !done) return refuse(reached, done.error());
+  }
   // ONNX Runtime had this one under the same name and meaning before the standard did.
-  const bool is_known =
-      schemas.SinceVersion("", node.op_type(), node.opset()) != 0 || node.op_type() == "LayerNormalization";
-  for (int64_t version = node.opset() + 1; version <= opset; ++version) {
+  const bool is_known = has_schema || is_retired || node.op_type() == "LayerNormalization";
+  for (int64_t version = reached + 1; version <= opset; ++version) {
     if (schemas.SinceVersion("", node.op_type(), version) != version) continue;
     if (!is_known) return refuse(version, "it is not standard now, and a standard operator has its name there");
     if (const auto done = StepTo(model, node, version, opset); !done) return refuse(version, done.error());
   }
+  const int64_t since = schemas.SinceVersion("", node.op_type(), opset);
+  if (since > reached && schemas.IsDeprecated(node.op_type(), opset))
+    return refuse(since, "its operator was retired there");
+  if (since > reached && ops::OrtKernelsEndAt(node.op_type(), since))
+    return refuse(since, "ONNX Runtime has no kernel for it there");
   return {};
 }
 

@@ -40,15 +40,17 @@ struct Edit {
   }
 
   // A function has no initializers.
+  const Value* Store(const Tensor& tensor) {
+    if (node.graph()->is_sealed()) return Add("Constant", {}, {{"value", tensor}});
+    const Value& constant =
+        model.NewConstant((node.output(0) == nullptr ? "value" : node.output(0)->name()) + "_const", tensor);
+    model.Insert(constant, *node.graph());
+    return &constant;
+  }
+
   void SetInput(size_t slot, const Tensor& tensor) {
     inputs.resize(std::max(inputs.size(), slot + 1));
-    if (node.graph()->is_sealed()) {
-      inputs[slot] = Add("Constant", {}, {{"value", tensor}});
-      return;
-    }
-    inputs[slot] =
-        &model.NewConstant((node.output(0) == nullptr ? "value" : node.output(0)->name()) + "_const", tensor);
-    model.Insert(*inputs[slot], *node.graph());
+    inputs[slot] = Store(tensor);
   }
 
   void MoveList(std::string_view name, size_t slot) {
@@ -224,7 +226,7 @@ Done SpellOutFlattening(Edit& edit) {
   const Shape* shape = x->shape();
   if (axis == -1 || (shape != nullptr && axis + 1 == std::ssize(*shape))) return edit.Set("axis", int64_t{-1}), Done();
   const bool has_allow_zero = edit.final_opset >= 14;
-  if (!has_allow_zero && (shape == nullptr || !ProvablyAtLeast(Product(*shape), 1)))
+  if (!has_allow_zero && ops::MayBeEmpty(*x))
     return Refuse("it needs a Reshape that is safe for empty inputs, which opset 14 has");
   const Value* rows = edit.Add("Flatten", {x}, {{"axis", axis}});
   edit.inputs = {edit.Add(edit.node.op_type(), {rows}, {{"axis", int64_t{-1}}}), edit.Add("Shape", {x}, {})};
@@ -232,6 +234,55 @@ Done SpellOutFlattening(Edit& edit) {
   if (has_allow_zero) edit.Set("allowzero", int64_t{1});
   return {};
 }
+
+// A float of a retired operator's, in the type of its data.
+std::expected<const Value*, std::string_view> RealOperand(Edit& edit, const Ints& shape,
+                                                          const std::vector<float>& values) {
+  if (edit.node.input(0) == nullptr || edit.node.input(0)->dtype() != DType::kFloat)
+    return Refuse("it was retired, and its input is not known to be float");
+  return edit.Store(Tensor::OfFloats(shape, values));
+}
+
+// These have no defaults that runtimes agree on.
+std::expected<const Value*, std::string_view> TakeFactor(Edit& edit, std::string_view name) {
+  const auto value = edit.Take<float>(name);
+  if (!value) return Refuse("it was retired, and lacks an attribute");
+  return RealOperand(edit, {}, {*value});
+}
+
+Done Become(Edit& edit, const std::string& op_type, std::vector<const Value*> inputs) {
+  edit.operation.op_type = op_type;
+  edit.inputs = std::move(inputs);
+  return edit.operation.attributes.empty() ? Done() : Refuse("it was retired, and has an unknown attribute");
+}
+
+// x * alpha + beta
+Done ReplaceAffine(Edit& edit) {
+  const Value* alpha = WHITTLE_TRY(TakeFactor(edit, "alpha"));
+  const Value* beta = WHITTLE_TRY(TakeFactor(edit, "beta"));
+  return Become(edit, "Add", {edit.Add("Mul", {edit.node.input(0), alpha}, {}), beta});
+}
+
+// x * scale + bias, with a bias for each channel of an image
+Done ReplaceImageScaler(Edit& edit) {
+  const Value* scale = WHITTLE_TRY(TakeFactor(edit, "scale"));
+  const std::vector<float> bias = edit.Take<std::vector<float>>("bias").value_or(std::vector<float>());
+  if (bias.empty()) return Become(edit, "Mul", {edit.node.input(0), scale});
+  const Value* shift = WHITTLE_TRY(RealOperand(edit, {std::ssize(bias), 1, 1}, bias));
+  return Become(edit, "Add", {edit.Add("Mul", {edit.node.input(0), scale}, {}), shift});
+}
+
+// alpha * Tanh(beta * x), or the same with Softplus
+Done ReplaceScaledActivation(Edit& edit) {
+  const Value* alpha = WHITTLE_TRY(TakeFactor(edit, "alpha"));
+  const Value* beta = WHITTLE_TRY(TakeFactor(edit, "beta"));
+  const Value* scaled = edit.Add("Mul", {edit.node.input(0), beta}, {});
+  return Become(edit, "Mul",
+                {edit.Add(edit.node.op_type() == "ScaledTanh" ? "Tanh" : "Softplus", {scaled}, {}), alpha});
+}
+
+Done ReplaceDynamicSlice(Edit& edit) { return Become(edit, "Slice", edit.inputs); }
+Done Retired(Edit& /*edit*/) { return Refuse("its operator was retired there"); }
 
 struct Step {
   int64_t version;
@@ -255,12 +306,20 @@ constexpr auto kSteps = std::to_array<Step>({
     {9, "BatchNormalization", DropSpatial},
     {9, "Scan", NoSpelling},
     {9, "Upsample", MoveScales},
+    {10, "ATen ConstantFill Crop GRUUnit GivenTensorFill Scale", Retired},
+    {10, "Affine", ReplaceAffine},
     {10, "Dropout", NeedUnreadMask},
+    {10, "DynamicSlice", ReplaceDynamicSlice},
+    {10, "ImageScaler", ReplaceImageScaler},
+    {10, "ParametricSoftplus ScaledTanh", ReplaceScaledActivation},
     {10, "Slice", MoveCuts},
+    {10, "ThresholdedRelu", Nothing},
     {10, "TopK", MoveCount},
     {10, "Upsample", ReplaceUpsample},
     {11, "Clip", MoveBounds},
-    {11, "OneHot", NoSpelling},
+    // Opset 9 says that a negative index sets no place. ONNX Runtime and ONNX's reference evaluator count it from the
+    // back there too.
+    {11, "OneHot", Nothing},
     {11, "Pad", MovePads},
     {11, "Resize", ReplaceOldResize},
     {11, "Scatter", ReplaceScatter},
@@ -281,14 +340,21 @@ constexpr auto kSteps = std::to_array<Step>({
     {21, "GroupNormalization", NoSpelling},
 });
 
+const Step* FindStep(std::string_view op_type, int64_t version) {
+  return std::ranges::find_if(kSteps, [&](const Step& each) {
+    return each.version == version && std::ranges::any_of(std::views::split(each.op_types, ' '),
+                                                          [&](auto word) { return std::string_view(word) == op_type; });
+  });
+}
+
 }  // namespace
 
+bool IsExperimental(std::string_view op_type, int64_t opset) {
+  return opset < kExperimentsEnd && FindStep(op_type, kExperimentsEnd) != kSteps.end();
+}
+
 Done StepTo(Model& model, const Node& node, int64_t version, int64_t final_opset) {
-  const auto step = std::ranges::find_if(kSteps, [&](const Step& each) {
-    return each.version == version && std::ranges::any_of(std::views::split(each.op_types, ' '), [&](auto word) {
-             return std::string_view(word) == node.op_type();
-           });
-  });
+  const Step* step = FindStep(node.op_type(), version);
   if (step == kSteps.end() && version >= kFirstFullyListed) return {};
   Edit edit{model, node, final_opset};
   edit.Take<Ints>("consumed_inputs");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "core/base/text.h"
@@ -67,6 +68,7 @@ class Schedule {
     WHITTLE_TRY(workspace_.analyzer.RefreshAll());
     WHITTLE_TRY(RaiseOpset(model, workspace_.analyzer.schemas(), wanted));
     size_ = Measure(model);
+    workspace_.discontinuities.Forget();
     // Each new constant's name is written in its reader too.
     const int64_t growth = std::max<int64_t>(model.estimated_bytes() - before, 0);
     workspace_.most_bytes += growth;
@@ -116,6 +118,7 @@ class Schedule {
     const bool changed = tally.total_applied() > 0;
     if (changed) {
       settled_.clear();
+      workspace_.discontinuities.Forget();
     } else {
       settled_.push_back(selected.pass);
     }
@@ -143,15 +146,26 @@ struct Analysis {
   Analysis(Model& model, const OptimizeRequest& request, Backends& backends, Observer& observer)
       : interpreter(request.scratch, model.estimated_bytes()),
         runner(backends, interpreter, request.options.device.value_or(Device::kAuto), request.scratch, observer),
-        folder(model, runner, request.options.numerics, observer),
+        discontinuities(model),
+        folder(model, runner, discontinuities, request.options.numerics, observer),
         analyzer(model, schemas, folder) {}
 
   OnnxSchemas schemas;
   runtime::OrtInterpreter interpreter;
   Runner runner;
+  Discontinuities discontinuities;
   Folder folder;
   Analyzer analyzer;
 };
+
+Result<> CheckSizes(Model& model, Analyzer& analyzer) {
+  // Nodes that have come out of a body are now sure to run.
+  for (const Node& node : model.graph().nodes()) model.MarkStale(node);
+  WHITTLE_TRY(analyzer.RefreshAll());
+  if (analyzer.first_fault().empty()) return {};
+  return Fail(Reason::kOptionInvalid,
+              "the model cannot take these sizes, because of " + analyzer.first_fault() + "; give others");
+}
 
 Result<OptimizeResult> RunPasses(Model& model, const OptimizeRequest& request, std::vector<SelectedPass> passes,
                                  Backends& backends, Observer& observer) {
@@ -162,22 +176,25 @@ Result<OptimizeResult> RunPasses(Model& model, const OptimizeRequest& request, s
   if (FixesSizes(options)) {
     WHITTLE_TRY(FixSizes(model, options));
     // Before any rewrite, so that the node is named as the user knows it.
-    WHITTLE_TRY(analysis.analyzer.RefreshAll());
-    if (const std::string& fault = analysis.analyzer.first_fault(); !fault.empty()) {
-      return Fail(Reason::kOptionInvalid, "the model cannot take these sizes, because of " + fault + "; give others");
-    }
+    WHITTLE_TRY(CheckSizes(model, analysis.analyzer));
+    if (WHITTLE_TRY(FixCacheLengths(model, options))) WHITTLE_TRY(CheckSizes(model, analysis.analyzer));
   }
   const auto is_last = [](const SelectedPass& selected) { return selected.pass->when == Pass::When::kLast; };
   Workspace workspace{.model = model,
                       .analyzer = analysis.analyzer,
                       .folder = analysis.folder,
+                      .discontinuities = analysis.discontinuities,
                       .observer = observer,
                       .options = options,
                       .most_bytes = model.estimated_bytes() + request.room_bytes,
                       .after_commit = request.verifies_each_commit ? VerifyAfter : nullptr,
                       .materializes = std::ranges::any_of(passes, is_last)};
-  const OptimizeResult result = WHITTLE_TRY(Schedule(workspace, analysis.runner, std::move(passes)).Run());
-  if (FixesSizes(options)) RedeclareOutputs(model, options);
+  OptimizeResult result = WHITTLE_TRY(Schedule(workspace, analysis.runner, std::move(passes)).Run());
+  if (FixesSizes(options)) {
+    WHITTLE_TRY(CheckSizes(model, analysis.analyzer));
+    RedeclareOutputs(model, options);
+  }
+  result.has_misfit = analysis.analyzer.HasMisfit();
   VerifyAfter(model, "the passes");
   return result;
 }
@@ -185,7 +202,13 @@ Result<OptimizeResult> RunPasses(Model& model, const OptimizeRequest& request, s
 }  // namespace
 
 Result<OptimizeResult> Optimize(Model& model, const OptimizeRequest& request, Backends& backends, Observer& observer) {
-  return RunPasses(model, request, WHITTLE_TRY(SelectPasses(request.options)), backends, observer);
+  Options options = request.options;
+  if (request.hides_sizes) {
+    options.skip.append_range(std::array{"fold", "inline-if", "loops", "remove-failing-branch", "sizes", "targets"});
+    // All that it names may now be skipped.
+    if (!options.only.empty()) options.only.emplace_back("prune");
+  }
+  return RunPasses(model, request, WHITTLE_TRY(SelectPasses(options)), backends, observer);
 }
 
 Result<> ApplyRequestOnly(Model& model, const OptimizeRequest& request, Backends& backends, bool lowers_for_target) {

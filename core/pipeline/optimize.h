@@ -14,11 +14,13 @@ struct OptimizeRequest {
   Options options;
   int64_t room_bytes = 0;  // How much the passes may add to the model.
   std::shared_ptr<File> scratch;
+  bool hides_sizes = false;  // Leaves out the rules that make a size or a rank plain to a runtime's shape inference.
   bool verifies_each_commit = false;  // Slow, for tests.
 };
 
 struct OptimizeResult {
   int64_t exempt_bytes = 0;  // What the target and the new opset added, which does not count against the limit.
+  bool has_misfit = false;   // A node in a body was seen to fail whenever it runs.
 };
 
 // Runs the passes in rounds until none changes anything, and leaves every value's facts fresh.

@@ -83,7 +83,8 @@ JobVerifier::JobVerifier(const Job& job, ImportedModel analysed, runtime::ModelF
       verifier_({.original = std::move(original),
                  .analysed = *analysed_.model,
                  .sample = std::move(sample),
-                 .options = job.options}) {}
+                 .options = job.options,
+                 .is_own_result = job.create_file != nullptr}) {}
 
 bool JobVerifier::IsResultFaulty(const Verification& verification) const {
   return verification.verdict == Verdict::kFailed || verifier_.candidate_is_broken();

@@ -1,18 +1,21 @@
 #include "core/rewrite/committer.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <unordered_set>
 
 #include "core/eval/float16_rounding.h"
 #include "core/ir/outputs.h"
+#include "core/ops/ort_kernels.h"
 
 namespace whittle {
 namespace {
 
-// Identity takes sequences from opset 14, and optionals from 16.
-bool CanBeCopied(const Value& value, int64_t opset) {
-  return value.type().is_tensor() || opset >= (value.type().kind() == Type::Kind::kSequence ? 14 : 16);
+// These add in an order that a runtime chooses by the layout.
+bool Sums(const Node* node) {
+  constexpr std::array kSumming = {ops::Axes::kMatMul, ops::Axes::kReduce, ops::Axes::kSoftmax, ops::Axes::kTrailing};
+  return std::ranges::contains(kSumming, ops::DefOf(node->op()).axes);
 }
 
 bool HasPinnedValues(const Graph& graph) {
@@ -31,7 +34,7 @@ class Committer {
   Result<Touched> Run(Outcome outcome, const Rule& rule, Tally& tally) {
     WHITTLE_TRY(patch_.status_);
     if (outcome.kind == Outcome::Kind::kNoMatch) return std::nullopt;
-    const std::string_view refusal = outcome.kind == Outcome::Kind::kDeclined ? outcome.reason : NameAndCheck();
+    const std::string_view refusal = outcome.kind == Outcome::Kind::kDeclined ? outcome.reason : NameAndCheck(rule);
     if (!refusal.empty()) {
       tally.Declined(rule, patch_.root_, refusal);
       return std::nullopt;
@@ -44,7 +47,7 @@ class Committer {
 
  private:
   // Names come first, since they count towards the patch's size.
-  std::string_view NameAndCheck() {
+  std::string_view NameAndCheck(const Rule& rule) {
     DropScratchWork();
     NameNewValues();
     for (const auto& [old_value, replacement] : patch_.substitutions_) {
@@ -52,6 +55,8 @@ class Committer {
     }
     if (patch_.inlined_ != nullptr && HasPinnedValues(*patch_.inlined_)) return kPinned;
     if (MovesRounding()) return kKeptForRounding;
+    if (const std::string_view refusal = FindImpossibleNode(); !refusal.empty()) return refusal;
+    if (const std::string_view refusal = FindFlippedStep(rule); !refusal.empty()) return refusal;
     return workspace_.HasRoomFor(Cost()) || workspace_.HasRoomFor(Cost() - Savings()) ? "" : kOverGrowthLimit;
   }
 
@@ -94,8 +99,38 @@ class Committer {
     // An invalid model can bring this about, so it is no bug of the rule's.
     if (!AreCompatible(old_value.type(), replacement.type())) return "the types do not agree";
     if (old_value.is_constant() && !replacement.is_constant()) return "a constant would be computed at run time";
-    if (!CanBeCopied(replacement, patch_.opset()) && ReplacingNeedsCopy(old_value, replacement)) {
+    if (ReplacingNeedsCopy(old_value, replacement) && !CanBeCopied(replacement)) {
       return "the output would need an Identity that this opset lacks";
+    }
+    return {};
+  }
+
+  bool CanBeCopied(const Value& value) const {
+    // From opset 16 on, Identity takes sequences and optionals alike.
+    if (!value.type().is_complete()) return value.type().is_tensor() || patch_.opset() >= 16;
+    return workspace_.analyzer.schemas().AllowsOperand("Identity", patch_.opset(), value.type()) &&
+           ops::HasOrtKernel("Identity", patch_.opset(), value.dtype());
+  }
+
+  std::string_view FindImpossibleNode() const {
+    const std::vector<const Node*> nodes = patch_.new_nodes();
+    const auto is_allowed = [&](const Node* node) { return workspace_.analyzer.schemas().AllowsTypes(*node); };
+    if (!std::ranges::all_of(nodes, is_allowed))
+      return "at this opset an operator that it needs does not take the type";
+    // A model that ONNX Runtime could not run before is meant for another runtime.
+    const auto runs = [](const Node* node) { return ops::HasOrtKernel(*node); };
+    const bool loses_kernel =
+        !std::ranges::all_of(nodes, runs) && std::ranges::all_of(patch_.FindCasualties().nodes, runs);
+    return loses_kernel ? "ONNX Runtime has no kernel for a node that it needs" : "";
+  }
+
+  std::string_view FindFlippedStep(const Rule& rule) const {
+    if (rule.numerics == Numerics::kExact || (rule.keeps_arithmetic && std::ranges::none_of(patch_.new_nodes(), Sums)))
+      return {};
+    for (const auto& [old_value, replacement] : patch_.substitutions_) {
+      const DiscontinuitiesAhead ahead = workspace_.discontinuities.AheadOf(*old_value);
+      if (ahead.has_threshold) return "another rounding could flip a comparison or a whole number that follows";
+      if (ahead.has_quantizer && !patch_.is_ort_fusion_) return "another rounding could flip a quantizer's steps";
     }
     return {};
   }
@@ -144,6 +179,7 @@ class Committer {
     for (const auto& [old_value, replacement] : patch_.substitutions_) {
       for (const Use& use : old_value->uses()) touched.push_back(&use.user());
       model_.ReplaceUses(*maybe_unneeded.emplace_back(old_value), *replacement);
+      workspace_.discontinuities.Inherit(*old_value, *replacement);
     }
     // Whatever the other bodies hold, they never ran.
     if (patch_.inlined_ != nullptr) maybe_unneeded.append_range(model_.Erase(patch_.root_));

@@ -43,6 +43,11 @@ class Patch {
   // Whether an earlier patch made this pending constant in that way.
   bool IsPrecomputed(const Value& value) const;
 
+  // The patch is declined, whatever the rule goes on to do.
+  void Refuse(std::string_view reason) { refusal_ = reason; }
+  // ONNX Runtime makes this rewrite itself when it loads a model, so it may be made on the way into a quantizer.
+  void MarkAsOrtFusion() { is_ort_fusion_ = true; }
+
   // For a patch that replaces more than its root. No replacement may be, or hang on, a value that is replaced.
   void Substitute(const Value& old_value, const Value& replacement);
   Outcome Done();
@@ -91,6 +96,7 @@ class Patch {
   std::vector<const Value*> precomputed_;
   int64_t reserved_bytes_ = 0;  // What storing those adds, less what it frees.
   const Graph* inlined_ = nullptr;
+  bool is_ort_fusion_ = false;
   std::string_view refusal_;
   Result<> status_;
 };

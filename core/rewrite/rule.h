@@ -34,6 +34,10 @@ struct Rule {
   std::string_view description;
   std::vector<Op> roots;  // The operators that it is tried on. Empty means all.
   Numerics numerics = Numerics::kExact;
+  // Of a rule that rounds: each element still goes through the same arithmetic, so only the sign of a zero or a
+  // runtime's choice of kernel can differ. Any other such rule is declined before a discontinuity
+  // (eval/discontinuities.h).
+  bool keeps_arithmetic = false;
   // Null for a rule that its pass carries out on the whole graph.
   Outcome (*apply)(const Node& root, Patch& patch) = nullptr;
 };

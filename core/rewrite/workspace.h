@@ -20,6 +20,7 @@ struct Workspace {
   Model& model;
   Analyzer& analyzer;
   Folder& folder;
+  Discontinuities& discontinuities;
   Observer& observer;
   const Options& options;
   int64_t most_bytes = 0;  // The limit for Model::estimated_bytes().

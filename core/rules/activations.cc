@@ -5,6 +5,7 @@
 #include "core/rules/fusion.h"
 #include "core/rules/gates.h"
 #include "core/rules/matching.h"
+#include "core/rules/ranges.h"
 #include "core/rules/reals.h"
 #include "core/rules/rules.h"
 
@@ -17,6 +18,7 @@ Outcome FuseGated(const Node& root, Patch& patch) {
   const auto gated = GatedAt(root);
   if (!gated || gated->op != kOp) return NoMatch();
   if (const auto reason = WhyNotFused(patch, kOp, gated->x->dtype()); !reason.empty()) return Decline(reason);
+  if (kOp == Op::kGelu || kOp == Op::kSwish) patch.MarkAsOrtFusion();
   std::vector<Attribute> attributes;
   if (gated->is_approximate) attributes.push_back({.name = "approximate", .value = "tanh"});
   if (gated->alpha != 1) attributes.push_back({.name = "alpha", .value = gated->alpha});
@@ -37,7 +39,8 @@ Outcome FuseHardSigmoid(const Node& root, Patch& patch) {
   const auto alpha = static_cast<float>(line.scale);
   const auto beta = static_cast<float>(line.shift);
   constexpr float kLargestShift = 16;
-  if (!std::isnormal(alpha) || !(std::abs(beta) <= kLargestShift)) return Decline("a constant is extreme");
+  if (!std::isnormal(alpha) || !(std::abs(beta) <= kLargestShift)) return Decline(kExtreme);
+  if (beta == 0) return Decline("OpenVINO reads a beta of 0 as 0.5");
   if (const auto reason = WhyNotFused(patch, Op::kHardSigmoid, dtype); !reason.empty()) return Decline(reason);
   return patch.Replace(patch.Emit(Op::kHardSigmoid, {line.x}, {{"alpha", alpha}, {"beta", beta}}));
 }

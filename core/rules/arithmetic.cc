@@ -4,7 +4,9 @@
 #include <limits>
 
 #include "core/rewrite/builders.h"
+#include "core/rules/attention_scales.h"
 #include "core/rules/matching.h"
+#include "core/rules/ranges.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
@@ -77,13 +79,8 @@ std::optional<Scaling> ScalingOf(const Node* node) {
   return std::nullopt;
 }
 
-constexpr std::string_view kExtreme = "a constant is extreme";
-
-// Nothing for extreme factors, with which a model may flush, saturate or avoid an overflow on purpose.
 std::optional<float> JointFactor(const Scaling& a, const Scaling& b) {
-  constexpr int kMostExponent = 40;
-  const bool is_moderate =
-      std::abs(std::logb(a.factor)) <= kMostExponent && std::abs(std::logb(b.factor)) <= kMostExponent;
+  const bool is_moderate = IsModerateScale(a.factor, DType::kFloat) && IsModerateScale(b.factor, DType::kFloat);
   return is_moderate ? std::optional(static_cast<float>(a.factor * b.factor)) : std::nullopt;
 }
 
@@ -100,14 +97,17 @@ Outcome MergeScales(const Node& root, Patch& patch) {
   return factor ? patch.Replace(Scale(patch, *inner->x, *factor)) : Decline(kExtreme);
 }
 
-// MatMul(q * a, k * b) => MatMul(q, k) * (a * b), which is also the form that attention fusers look for
+// MatMul(q * a, k * b) => MatMul(q * (a * b), k). Exporters scale before the product so that it stays in range if the
+// model is later converted to float16.
 Outcome MergeProductScales(const Node& root, Patch& patch) {
   const auto left = ScalingOf(SoleProducer(root.input(0)));
   const auto right = ScalingOf(SoleProducer(root.input(1)));
   if (!left || !right || left->x->is_constant() || right->x->is_constant()) return NoMatch();
+  if (HasScalesFromRoots(root)) return Decline(kFusersLookForScale);
   const auto factor = JointFactor(*left, *right);
-  if (!factor) return Decline(kExtreme);
-  return patch.Replace(Scale(patch, Draft(patch, root).SetInputs({left->x, right->x}).Emit(), *factor));
+  const bool both_shrink = std::abs(left->factor) <= 1 && std::abs(right->factor) <= 1;
+  if (!factor || !both_shrink || !IsModerateScale(*factor, DType::kFloat16)) return Decline(kExtreme);
+  return patch.Replace(Draft(patch, root).SetInputs({&Scale(patch, *left->x, *factor), right->x}).Emit());
 }
 
 // y * Reciprocal(x) => y / x
@@ -176,6 +176,7 @@ std::vector<Rule> Arithmetic() {
        .description = "x + 0, x - 0 and x to the power 1 go",
        .roots = {kAdd, kSub, kPow},
        .numerics = kRounds,
+       .keeps_arithmetic = true,
        .apply = RemoveZeroTerm},
       {.name = "remove-repeat",
        .description = "A second Relu, Abs, Ceil, Floor, Round or Sign goes",
@@ -186,11 +187,13 @@ std::vector<Rule> Arithmetic() {
        .description = "Not before another Not or a Where goes",
        .roots = {kNot, kWhere},
        .numerics = kRounds,
+       .keeps_arithmetic = true,
        .apply = AbsorbNot},
       {.name = "decide-where",
        .description = "A Where with a constant condition is the side that it takes",
        .roots = {kWhere},
        .numerics = kRounds,
+       .keeps_arithmetic = true,
        .apply = DecideWhere},
       {.name = "merge-scales",
        .description = "Two multiplications or divisions by scalars become one",
@@ -198,7 +201,7 @@ std::vector<Rule> Arithmetic() {
        .numerics = kRounds,
        .apply = MergeScales},
       {.name = "merge-product-scales",
-       .description = "Scalar factors on both sides of a MatMul become one after it",
+       .description = "Scalar factors on both sides of a MatMul become one, on its left side",
        .roots = {kMatMul},
        .numerics = kRounds,
        .apply = MergeProductScales},
@@ -211,6 +214,7 @@ std::vector<Rule> Arithmetic() {
        .description = "Two of Clip, Relu, Min and Max with constant bounds become one Clip",
        .roots = {kClip, kRelu, kMin, kMax},
        .numerics = kRounds,
+       .keeps_arithmetic = true,
        .apply = MergeClamps},
   };
 }

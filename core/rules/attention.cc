@@ -2,18 +2,18 @@
 
 #include <cmath>
 #include <limits>
-#include <unordered_set>
 
+#include "core/ops/reshape_targets.h"
 #include "core/rewrite/builders.h"
+#include "core/rules/attention_masks.h"
 #include "core/rules/fusion.h"
 #include "core/rules/matching.h"
 #include "core/rules/reals.h"
 #include "core/rules/rules.h"
+#include "core/sym/zero_cases.h"
 
 namespace whittle::rules {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // MatMul(q, keys) * scale + masks
 struct Scores {
@@ -40,45 +40,6 @@ std::optional<Scores> ScoresIn(const Value* value, size_t most_masks) {
   return std::nullopt;
 }
 
-// The operands from which a node's reals come, if it only moves, adds or multiplies them.
-std::optional<std::vector<const Value*>> SourcesOf(const Node& node) {
-  using enum Op;
-  constexpr std::array kMoves = {kCast,  kExpand, kGather,  kIdentity, kNeg,       kReshape,
-                                 kSlice, kSplit,  kSqueeze, kTile,     kTranspose, kUnsqueeze};
-  constexpr std::array kCombines = {kAdd, kConcat, kMax, kMin, kMul, kScatterND, kSub, kWhere};
-  const bool is_trilu =
-      node.op_type() == "Trilu" && node.operation().domain.empty() && node.operation().callee == nullptr;
-  if (is_trilu || std::ranges::contains(kMoves, node.op())) return std::vector{node.input(0)};
-  return std::ranges::contains(kCombines, node.op()) ? std::optional(node.inputs()) : std::nullopt;
-}
-
-// The largest magnitude among the constants that a mask is made of. Infinity if a caller, or an operator that is
-// not followed, could put anything in it.
-double LargestIngredient(Patch& patch, const Value& mask) {
-  constexpr size_t kMostValues = 128;
-  std::vector<const Value*> unseen = {&mask};
-  std::unordered_set<const Value*> seen;
-  double largest = 0;
-  while (!unseen.empty() && largest < kInfinity) {
-    const Value* value = unseen.back();
-    unseen.pop_back();
-    if (value == nullptr || IsInteger(value->dtype()) || value->dtype() == DType::kBool || !seen.insert(value).second)
-      continue;
-    const Node* node = seen.size() <= kMostValues ? value->producer() : nullptr;
-    if (value->is_constant()) {
-      largest = std::max(largest, MagnitudeOf(patch, *value));
-    } else if (node != nullptr && node->op() == Op::kConstantOfShape) {
-      const auto* fill = node->attribute<Tensor>("value");
-      if (fill != nullptr) largest = std::max(largest, MagnitudeOf(patch, patch.Constant(*fill)));
-    } else if (const auto sources = node == nullptr ? std::nullopt : SourcesOf(*node)) {
-      unseen.append_range(*sources);
-    } else {
-      largest = kInfinity;
-    }
-  }
-  return largest;
-}
-
 // The fused operator does not broadcast. The lengths of the keys and values could differ only if a mask did that.
 bool SizesAgree(const Scores& scores, const Value& v) {
   const Shape& q = *scores.q->shape();
@@ -99,11 +60,10 @@ bool SizesAgree(const Scores& scores, const Value& v) {
 
 // ONNX Runtime gives zeros for a row that is all the lowest number, where a Softmax gives equal weights. A product
 // lifts that number by one place and keeps the order. A Max would also lift what two masks hide to what one hides.
-const Value& AboveLowest(Patch& patch, const Value& mask, double largest_ingredient) {
-  constexpr double kMostTerms = 4;
+const Value& AboveLowest(Patch& patch, const Value& mask, double magnitude) {
   const bool is_half = mask.dtype() == DType::kFloat16;
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
-  if (largest_ingredient * kMostTerms < (is_half ? kLargestHalf : std::numeric_limits<float>::max())) return mask;
+  if (2 * magnitude < (is_half ? kLargestHalf : std::numeric_limits<float>::max())) return mask;
   return patch.Emit(Op::kMul, {&mask, &RealConstant(patch, mask.dtype(), is_half ? 1 - 0x1p-11 : 1 - 0x1p-24)});
 }
 
@@ -115,6 +75,35 @@ const Value& WithBothLengths(Patch& patch, const Value& mask, const Value& q, co
     // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
     return mask;
   return patch.Emit(Op::kExpand, {&mask, &EmitConcat(patch, {&EmitSize(patch, q, 2), &EmitSize(patch, k, 2)}, 0)});
+}
+
+// The sizes that are not zero if the Reshapes succeed that part the heads before a product and join them after it.
+Shape PositiveSizesAround(const Node& product) {
+  constexpr size_t kMaxNodes = 96;
+  constexpr int kMaxReaders = 3;
+  std::vector nodes = {&product};
+  for (size_t next = 0; next < nodes.size() && nodes.size() < kMaxNodes; ++next) {
+    for (const Value* input : nodes[next]->inputs()) {
+      const Node* producer = input != nullptr && IsFloatingPoint(input->dtype()) ? input->producer() : nullptr;
+      if (producer != nullptr && !std::ranges::contains(nodes, producer)) nodes.push_back(producer);
+    }
+  }
+  const Node* reader = SoleReader(*product.output(0));
+  for (int step = 0; step < kMaxReaders && reader != nullptr && reader->output(0) != nullptr; ++step)
+    reader = SoleReader(*nodes.emplace_back(reader)->output(0));
+  Shape sizes;
+  for (const Node* node : nodes) {
+    if (node->op() == Op::kReshape) sizes.append_range(ops::SizesKnownPositive(*node));
+  }
+  return sizes;
+}
+
+// ONNX Runtime's Attention refuses an empty operand, and the products take one.
+bool MayRunOnEmptyOperand(const Node& product, const Scores& scores) {
+  const Shape positive = PositiveSizesAround(product);
+  const auto may_be_zero = [&](const Dim& size) { return !ProvablyAtLeast(size, 1) && !ZeroImplies(size, positive); };
+  return std::ranges::any_of(std::array{scores.q, scores.keys, product.input(1)},
+                             [&](const Value* operand) { return std::ranges::any_of(*operand->shape(), may_be_zero); });
 }
 
 // The p of Where(IsNaN(p), 0, p), or null.
@@ -140,14 +129,15 @@ Outcome FuseAttention(const Node& root, Patch& patch) {
   const auto scale = static_cast<float>(scores->scale);
   if (!std::isnormal(scale) || scale < 0) return Decline("the scale is not positive");
   if (const auto reason = WhyNotFused(patch, Op::kAttention, v.dtype()); !reason.empty()) return Decline(reason);
+  if (!AsksForFusions(patch.options()) && MayRunOnEmptyOperand(root, *scores))
+    return Decline("ONNX Runtime's Attention refuses an empty batch or sequence; try --dim with a range for each");
 
   const Value& k = EmitTranspose(patch, *scores->keys, {0, 1, 3, 2});
   std::vector inputs = {scores->q, &k, &v};
   if (!scores->masks.empty()) {
-    double largest = 0;
-    for (const Value* mask : scores->masks) largest = std::max(largest, LargestIngredient(patch, *mask));
-    if (largest == kInfinity) return Decline("the mask may hide a whole row with -inf, on which runtimes differ");
     const Value& mask = scores->masks.size() == 1 ? *scores->masks.front() : patch.Emit(Op::kAdd, scores->masks);
+    const double largest = MaskMagnitude(patch, mask, /*inputs_are_flags=*/AsksForFusions(patch.options()));
+    if (std::isinf(largest)) return Decline("the mask may hide a whole row with -inf, on which runtimes differ");
     inputs.push_back(&WithBothLengths(patch, AboveLowest(patch, mask, largest), *scores->q, k));
   }
   return patch.Replace(patch.Emit(Op::kAttention, inputs, {{"scale", scale}}));

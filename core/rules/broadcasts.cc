@@ -38,6 +38,13 @@ bool GivesSameShape(const Node& node, size_t slot, const Shape& narrow) {
   return ProvablyEqual(shape, std::span(*result).first(result->size() - fixed));
 }
 
+// ONNX Runtime refuses an integer divisor of 0 even if there is nothing to divide, and an empty one holds none.
+bool MayBeEmptyDivisor(const Node& node, size_t slot) {
+  const Value& operand = *node.input(slot);
+  if ((node.op() != Op::kDiv && node.op() != Op::kMod) || slot != 1 || IsFloatingPoint(operand.dtype())) return false;
+  return ops::MayBeEmpty(operand);
+}
+
 // Add(Expand(x), y) => Add(x, y), and Expand(Expand(x)) => Expand(x), if the result keeps its shape
 Outcome DropExpandBeforeBroadcast(const Node& root, Patch& patch) {
   constexpr size_t kMostOperands = 8;
@@ -45,6 +52,7 @@ Outcome DropExpandBeforeBroadcast(const Node& root, Patch& patch) {
       ops::DefOf(root.op()).axes == ops::Axes::kBroadcast || root.op() == Op::kMatMul || root.op() == Op::kExpand;
   if (!broadcasts || root.input_count() > kMostOperands) return NoMatch();
   for (size_t slot = 0; slot < (root.op() == Op::kExpand ? 1 : root.input_count()); ++slot) {
+    if (MayBeEmptyDivisor(root, slot)) continue;
     const Node* filler = ops::ProducerIf(root.input(slot), Op::kConstantOfShape);
     const Tensor* fill = filler == nullptr ? nullptr : filler->attribute<Tensor>("value");
     if (fill != nullptr && fill->count() == 1 && BitWidth(fill->dtype()) >= 8 && !root.output(0)->is_constant() &&
@@ -115,6 +123,7 @@ std::vector<Rule> Broadcasts() {
       {.name = "drop-expand-before-broadcast",
        .description = "An Expand or ConstantOfShape goes if its reader broadcasts to that shape anyway",
        .numerics = Numerics::kRounding,
+       .keeps_arithmetic = true,
        .apply = DropExpandBeforeBroadcast},
       {.name = "fold-into-fill",
        .description = "Arithmetic on a ConstantOfShape is done on its one value",
@@ -122,6 +131,7 @@ std::vector<Rule> Broadcasts() {
       {.name = "expand-after-elementwise",
        .description = "Arithmetic on an Expand of reals is done before it",
        .numerics = Numerics::kRounding,
+       .keeps_arithmetic = true,
        .apply = ExpandAfterElementwise},
   };
 }

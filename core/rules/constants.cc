@@ -6,6 +6,7 @@
 #include "core/eval/folder.h"
 #include "core/ops/op_def.h"
 #include "core/rewrite/patch.h"
+#include "core/rules/attention_scales.h"
 #include "core/rules/matching.h"
 #include "core/rules/rules.h"
 
@@ -59,6 +60,7 @@ Outcome FoldConstants(const Node& root, Patch& patch) {
     if (output == nullptr || !output->is_needed()) continue;
     if (!output->is_constant()) return WhyNotConstant(root, patch);
     if (output->contents() == nullptr || !output->contents()->is_small()) return NoMatch();
+    if (IsRootOfAttentionScale(root)) return Decline(kFusersLookForScale);
     constants[slot] = &patch.Constant(*output->contents());
   }
   return patch.Replace(constants);

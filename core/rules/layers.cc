@@ -2,15 +2,11 @@
 
 #include "core/rewrite/builders.h"
 #include "core/rules/matching.h"
+#include "core/rules/ranges.h"
 #include "core/rules/reals.h"
 
 namespace whittle::rules {
 namespace {
-
-// A null operand changes nothing.
-const Value* Combine(Patch& patch, Op op, const Value* a, const Value* b) {
-  return a == nullptr ? b : b == nullptr ? a : &patch.Emit(op, {a, b});
-}
 
 bool PadsItsInput(const Node& conv) {
   const Ints pads = conv.attribute_or("pads", Ints());
@@ -129,31 +125,54 @@ const Value* Layer::WideBias(Patch& patch) const {
   const float beta = node_->attribute_or("beta", 1.0F);
   if (bias_ == nullptr || beta == 0) return nullptr;
   const Value& bias = AsChannelVector(patch, *bias_, output_channels());
-  return beta == 1 ? &bias : &patch.Emit(Op::kMul, {&bias, &RealConstant(patch, bias.dtype(), beta)});
+  return beta == 1 ? &bias : &Scaled(patch, bias, RealConstant(patch, bias.dtype(), beta));
+}
+
+const Value& Layer::Scaled(Patch& patch, const Value& parameter, const Value& scale) const {
+  const Value& scaled = patch.Emit(Op::kMul, {&parameter, &scale});
+  if (!StaysInRange(patch, parameter, scaled, dtype())) patch.Refuse(kExtreme);
+  return scaled;
+}
+
+const Value& Layer::Shifted(Patch& patch, const Value* bias, const Value& shift) const {
+  const bool is_safe = bias == nullptr ? IsModerateShift(MagnitudeOf(patch, shift), dtype())
+                                       : CanMergeShifts(patch, *bias, shift, dtype());
+  if (!is_safe) patch.Refuse(kExtreme);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
+  return bias == nullptr ? shift : patch.Emit(Op::kAdd, {bias, &shift});
 }
 
 const Value& Layer::Then(Patch& patch, const ChannelMap& map) const {
   const Value* weight = nullptr;
   const Value* bias = WideBias(patch);
   if (map.scale != nullptr) {
-    weight = &patch.Emit(Op::kMul, {&WeightView(patch), &AlongSide(patch, *map.scale, true)});
-    if (bias != nullptr) bias = &patch.Emit(Op::kMul, {bias, map.scale});
+    weight = &Scaled(patch, WeightView(patch), AlongSide(patch, *map.scale, true));
+    if (bias != nullptr) bias = &Scaled(patch, *bias, *map.scale);
+    // The product may cancel a large bias, and their scaled forms overflow or lose the difference.
+    if (bias != nullptr && !IsModerateShift(MagnitudeOf(patch, *bias), dtype())) patch.Refuse(kExtreme);
   }
-  return Emit(patch, *node_->input(0), weight, Combine(patch, Op::kAdd, bias, map.shift));
+  return Emit(patch, *node_->input(0), weight, map.shift == nullptr ? bias : &Shifted(patch, bias, *map.shift));
 }
 
 const Value& Layer::After(Patch& patch, const ChannelMap& map, const Value& x) const {
-  const auto times = [&](const Value& vector) {
-    return &patch.Emit(Op::kMul, {&WeightView(patch), &AlongSide(patch, vector, false)});
-  };
+  const Value& view = WeightView(patch);
   const Value* bias = nullptr;
   if (map.shift != nullptr) {
-    const Value& sums = EmitReduce(patch, Op::kReduceSum, *times(*map.shift), {is_output_major_ ? 2 : 1, 3});
+    const Value& terms = patch.Emit(Op::kMul, {&view, &AlongSide(patch, *map.shift, false)});
+    const Value& sums = EmitReduce(patch, Op::kReduceSum, terms, {is_output_major_ ? 2 : 1, 3});
     const Value& gain = EmitReshape(patch, sums, {output_channels()});
     const Value& alpha = RealConstant(patch, gain.dtype(), node_->attribute_or("alpha", 1.0F));
-    bias = Combine(patch, Op::kAdd, WideBias(patch), &patch.Emit(Op::kMul, {&gain, &alpha}));
+    // Large terms that cancel in the sum would still cost the product its digits.
+    if (!IsModerateShift(MagnitudeOf(patch, terms), dtype())) patch.Refuse(kExtreme);
+    const Value& largest = RealConstant(patch, map.shift->dtype(), MagnitudeOf(patch, *map.shift));
+    if (LosesTerm(patch, largest, *map.shift, dtype())) patch.Refuse(kExtreme);
+    const Value& shift = patch.Emit(Op::kMul, {&gain, &alpha});
+    // The bias is added last, and may be the guard.
+    const Value* own = WideBias(patch);
+    bias = own == nullptr ? &Shifted(patch, nullptr, shift) : &Shifted(patch, &shift, *own);
   }
-  return Emit(patch, x, map.scale == nullptr ? nullptr : times(*map.scale), bias);
+  return Emit(patch, x, map.scale == nullptr ? nullptr : &Scaled(patch, view, AlongSide(patch, *map.scale, false)),
+              bias);
 }
 
 // A null parameter stays as it is.

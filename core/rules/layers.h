@@ -43,6 +43,10 @@ class Layer {
 
  private:
   bool FindView();
+  DType dtype() const { return node_->input(1)->dtype(); }
+  // These two decline the patch if the new parameter would not do what the two old ones did.
+  const Value& Scaled(Patch& patch, const Value& parameter, const Value& scale) const;
+  const Value& Shifted(Patch& patch, const Value* bias, const Value& shift) const;
   const Value& WeightView(Patch& patch) const;
   const Value& AlongSide(Patch& patch, const Value& vector, bool is_output) const;
   const Value* WideBias(Patch& patch) const;

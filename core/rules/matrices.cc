@@ -37,6 +37,7 @@ bool BroadcastsOneWay(const Value& bias, const Shape& result) {
 
 // MatMul(a, b) + c => Gemm(a, b, c)
 Outcome FuseGemm(const Node& root, Patch& patch) {
+  patch.MarkAsOrtFusion();
   for (const size_t slot : {0, 1}) {
     const Node* product = SoleProducer(root.input(slot));
     if (product == nullptr || (product->op() != Op::kMatMul && product->op() != Op::kGemm) ||
@@ -53,6 +54,7 @@ Outcome FuseGemm(const Node& root, Patch& patch) {
 
 // Gemm(Transpose(a), b) => Gemm(a, b, transA), and the same for b and for a MatMul of matrices
 Outcome TransposeInGemm(const Node& root, Patch& patch) {
+  patch.MarkAsOrtFusion();
   for (const size_t slot : {0, 1}) {
     const Node* transpose = SoleProducerIf(root.input(slot), Op::kTranspose);
     if (transpose == nullptr || !IsPlainProduct(root) || ops::PermutationOf(*transpose) != Ints{1, 0} ||

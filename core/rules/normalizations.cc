@@ -164,6 +164,7 @@ const Value& Filled(Patch& patch, const Value& like, const Ints& sizes, double v
 // (x - mean) / spread * scale + bias => LayerNormalization, and x / spread * scale => RMSNormalization
 template <Op kOp>
 Outcome FuseOverLastAxes(const Node& root, Patch& patch) {
+  patch.MarkAsOrtFusion();
   auto found = NormalizedAt(root);
   if (!found || found->is_centred != (kOp == Op::kLayerNormalization)) return NoMatch();
   const auto sizes = FixedSizes(found->sizes());

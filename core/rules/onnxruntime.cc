@@ -1,9 +1,9 @@
 // Fused operators of ONNX Runtime's own domain. Its CPU kernels for them take float only.
 
 #include "core/ops/op_def.h"
+#include "core/rewrite/patch.h"
 #include "core/rules/gates.h"
 #include "core/rules/matching.h"
-#include "core/rules/reals.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
@@ -15,32 +15,19 @@ Outcome ReplaceBy(Patch& patch, Operation operation, std::string op_type, const 
   if (inputs.front()->dtype() != DType::kFloat) return Decline(kFloatOnly);
   operation.op_type = std::move(op_type);
   operation.domain = ops::kMicrosoftDomain;
+  patch.MarkAsOrtFusion();
   return patch.Replace(patch.EmitVendor(std::move(operation), inputs));
-}
-
-// Nothing for a Clip whose bounds are not both constant.
-std::optional<std::vector<float>> ParametersOf(const Node& activation) {
-  if (activation.op() == Op::kLeakyRelu) return std::vector{activation.attribute_or("alpha", 0.01F)};
-  if (activation.op() == Op::kHardSigmoid)
-    return std::vector{activation.attribute_or("alpha", 0.2F), activation.attribute_or("beta", 0.5F)};
-  if (activation.op() != Op::kClip) return std::vector<float>();
-  const auto [low, high] = ClipBoundsOf(activation);
-  if (!low || !high || *low > *high) return std::nullopt;
-  return std::vector{static_cast<float>(*low), static_cast<float>(*high)};
 }
 
 bool IsDequantized(const Value* value) { return ops::ProducerIf(value, Op::kDequantizeLinear) != nullptr; }
 
-// Relu(Conv(x)) => FusedConv(x), and the like
+// Relu(Conv(x)) => FusedConv(x). With any other activation the CUDA provider refuses the model.
 Outcome FuseConv(const Node& root, Patch& patch) {
   const Node* conv = SoleProducerIf(root.input(0), Op::kConv);
   if (conv == nullptr) return NoMatch();
   if (IsDequantized(conv->input(1))) return Decline("the runtime makes an integer Conv of it");
-  const auto parameters = ParametersOf(root);
-  if (!parameters) return Decline("the bounds are not constant");
   Operation fused = conv->operation();
   fused.attributes.push_back({.name = "activation", .value = root.op_type()});
-  if (!parameters->empty()) fused.attributes.push_back({.name = "activation_params", .value = *parameters});
   return ReplaceBy(patch, std::move(fused), "FusedConv", conv->inputs());
 }
 
@@ -61,8 +48,8 @@ std::vector<Rule> OnnxRuntime() {
   using enum Op;
   return {
       {.name = "fuse-onnxruntime-conv",
-       .description = "A Conv and its activation become FusedConv",
-       .roots = {kRelu, kLeakyRelu, kSigmoid, kTanh, kHardSigmoid, kClip},
+       .description = "A Conv and the Relu after it become FusedConv",
+       .roots = {kRelu},
        .numerics = Numerics::kRounding,
        .apply = FuseConv},
       {.name = "fuse-onnxruntime-gate",

@@ -82,6 +82,7 @@ std::vector<Rule> Padding() {
        .description = "A Pad goes into the Conv or pool after it",
        .roots = {Op::kConv, Op::kAveragePool, Op::kMaxPool},
        .numerics = Numerics::kRounding,
+       .keeps_arithmetic = true,
        .apply = FoldPad},
   };
 }

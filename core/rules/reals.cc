@@ -1,24 +1,21 @@
 #include "core/rules/reals.h"
 
 #include <cmath>
-#include <limits>
 
-#include "core/rewrite/builders.h"
 #include "core/rules/matching.h"
+#include "core/rules/ranges.h"
 
 namespace whittle::rules {
 namespace {
 
 // No exporter spells one formula with a longer chain.
 constexpr int kLongestChain = 6;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-double LargestOf(const Value& small) {
-  const auto reals = small.contents() == nullptr ? std::nullopt : small.contents()->AsReals();
-  double largest = reals ? 0 : kInfinity;
-  for (const double real : reals.value_or(std::vector<double>()))
-    largest = std::isnan(real) ? kInfinity : std::max(largest, std::abs(real));
-  return largest;
+// Whether outer(inner(x)) may be computed as one line.
+bool CanCompose(const Affine& outer, const Affine& inner) {
+  const DType dtype = outer.x->dtype();
+  return IsModerateScale(inner.scale, dtype) && IsModerateShift(inner.shift, dtype) &&
+         (inner.shift == 0 || CanMergeShifts(outer.scale * inner.shift, outer.shift, dtype));
 }
 
 std::optional<Cubic> Times(const std::optional<Cubic>& a, const std::optional<Cubic>& b) {
@@ -41,7 +38,10 @@ std::optional<Cubic> Expand(const Value& x, const Value& value, int depth) {
   const auto operand = [&](size_t slot) { return Expand(x, *node->input(slot), depth + 1); };
   if (const auto affine = AffineOf(node)) {
     auto scaled = Times(Expand(x, *affine->x, depth + 1), Cubic{affine->scale});
-    if (scaled) scaled->front() += affine->shift;
+    if (!scaled || !CanCompose({.x = &value}, *affine) ||
+        !CanMergeShifts(scaled->front(), affine->shift, value.dtype()))
+      return std::nullopt;
+    scaled->front() += affine->shift;
     return scaled;
   }
   if (node->op() == Op::kMul) return Times(operand(0), operand(1));
@@ -85,16 +85,6 @@ std::pair<std::optional<double>, std::optional<double>> ClipBoundsOf(const Node&
   return {bound("min", 1), bound("max", 2)};
 }
 
-double MagnitudeOf(Patch& patch, const Value& constant) {
-  if (!constant.is_constant() || constant.shape() == nullptr) return kInfinity;
-  if (constant.contents() != nullptr && constant.contents()->is_small()) return LargestOf(constant);
-  const Ints axes = ops::AllAxes(constant.shape()->size());
-  const Value& sizes = patch.Emit(Op::kAbs, {&constant});
-  // A maximum may pass over a NaN, and a mean does not.
-  if (LargestOf(EmitReduce(patch, Op::kReduceMean, sizes, axes)) == kInfinity) return kInfinity;
-  return LargestOf(EmitReduce(patch, Op::kReduceMax, sizes, axes));
-}
-
 std::optional<Affine> AffineOf(const Node* node) {
   if (node == nullptr || node->output(0) == nullptr || !IsFloatingPoint(node->output(0)->dtype())) return std::nullopt;
   const Op op = node->op();
@@ -114,9 +104,9 @@ std::optional<Affine> AffineOf(const Node* node) {
 }
 
 std::optional<Affine> PeelOne(const Affine& form) {
-  return AffineOf(SoleProducer(form.x)).transform([&](const Affine& inner) {
-    return Affine{.x = inner.x, .scale = form.scale * inner.scale, .shift = form.scale * inner.shift + form.shift};
-  });
+  const auto inner = AffineOf(SoleProducer(form.x));
+  if (!inner || !CanCompose(form, *inner)) return std::nullopt;
+  return Affine{.x = inner->x, .scale = form.scale * inner->scale, .shift = form.scale * inner->shift + form.shift};
 }
 
 Affine Peel(Affine form) {

@@ -22,9 +22,6 @@ std::optional<double> ScalarOperand(const Node& node, size_t slot);
 // A Clip's bounds, where they are given and constant.
 std::pair<std::optional<double>, std::optional<double>> ClipBoundsOf(const Node& clip);
 
-// The largest magnitude in a constant of reals. Infinity if it has a NaN, or cannot be read.
-double MagnitudeOf(Patch& patch, const Value& constant);
-
 // x * scale + shift
 struct Affine {
   const Value* x = nullptr;

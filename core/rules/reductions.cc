@@ -58,9 +58,12 @@ Outcome MergeReductions(const Node& root, Patch& patch) {
   if (!axes || !later || axes->empty() || later->empty() || ops::KeepsAxes(root) != ops::KeepsAxes(*inner))
     return NoMatch();
   if (!IsFloatingPoint(root.output(0)->dtype())) return Decline("integers truncate or saturate at each stage");
+  const bool is_half = BitWidth(root.output(0)->dtype()) <= 16;
+  if (root.op() == Op::kReduceProd || (is_half && root.op() != Op::kReduceMax && root.op() != Op::kReduceMin))
+    return Decline("one stage could overflow where two do not");
   const Shape& shape = *inner->input(0)->shape();
   // The mean of nothing is not the same in one stage as in two.
-  if (root.op() == Op::kReduceMean && !ProvablyAtLeast(Product(shape), 1)) return Decline("the input may be empty");
+  if (root.op() == Op::kReduceMean && ops::MayBeEmpty(*inner->input(0))) return Decline("the input may be empty");
   Ints survivors = ops::AllAxes(shape.size());
   if (!ops::KeepsAxes(*inner))
     std::erase_if(survivors, [&](int64_t axis) { return std::ranges::contains(*axes, axis); });
@@ -79,6 +82,7 @@ std::vector<Rule> Reductions() {
        .description = "A sum, mean, product or extreme over axes of size 1 goes",
        .roots = PlainReductions(),
        .numerics = Numerics::kRounding,
+       .keeps_arithmetic = true,
        .apply = RemoveUnitReduction},
       {.name = "toggle-keepdims",
        .description = "A reduction keeps or drops its axes itself, in place of the node after it",

@@ -5,6 +5,7 @@
 #include "core/rewrite/builders.h"
 #include "core/rules/fusion.h"
 #include "core/rules/matching.h"
+#include "core/rules/ranges.h"
 #include "core/rules/reals.h"
 #include "core/rules/rules.h"
 

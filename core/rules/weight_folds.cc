@@ -1,20 +1,14 @@
 // Takes constant scales and shifts into the parameters of the layer beside them.
 
-#include <limits>
-
 #include "core/rewrite/builders.h"
+#include "core/rules/attention_scales.h"
 #include "core/rules/layers.h"
 #include "core/rules/matching.h"
-#include "core/rules/reals.h"
+#include "core/rules/ranges.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
 namespace {
-
-constexpr std::string_view kExtreme = "a constant is extreme";
-constexpr double kMostOutputShift = 0x1p20;
-// Subtracting a large offset first keeps digits that a later sum would lose.
-constexpr double kMostInputShift = 256;
 
 // A BatchNormalization, or arithmetic with one constant operand.
 struct Step {
@@ -68,30 +62,16 @@ ChannelMap MapOf(Patch& patch, const Step& step, int64_t channels) {
     default: {
       const Value& variance = patch.Emit(Op::kAdd, {vectors[3], number(step.node->attribute_or("epsilon", 1e-5F))});
       const Value& scale = patch.Emit(Op::kDiv, {first, &patch.Emit(Op::kSqrt, {&variance})});
-      return {.scale = &scale,
-              .shift = &patch.Emit(Op::kSub, {vectors[1], &patch.Emit(Op::kMul, {vectors[2], &scale})})};
+      const Value& centre = patch.Emit(Op::kMul, {vectors[2], &scale});
+      if (LosesTerm(patch, centre, *vectors[1], first->dtype())) patch.Refuse(kExtreme);
+      return {.scale = &scale, .shift = &patch.Emit(Op::kSub, {vectors[1], &centre})};
     }
   }
 }
 
-// Weights of halves have little range to spare. And adding a large number rounds, which a model may do on purpose.
-bool IsModerate(Patch& patch, const ChannelMap& map, DType dtype, double most_shift) {
-  const double most_scale = dtype == DType::kFloat16 ? 0x1p10 : 0x1p40;
-  if (map.shift != nullptr && MagnitudeOf(patch, *map.shift) > std::min(most_shift, most_scale)) return false;
-  const double scale = map.scale == nullptr ? 1 : MagnitudeOf(patch, *map.scale);
-  return scale <= most_scale && scale >= 1 / most_scale;
-}
-
-// A half's range is soon left, and an infinite weight times a shift need not be what it is times the shifted input.
-bool StaysFinite(Patch& patch, const Layer& layer, const ChannelMap& map, bool shifts_input) {
-  const bool is_half = layer.node().input(1)->dtype() == DType::kFloat16;
-  if (!is_half && !shifts_input) return true;
-  const double scale = map.scale == nullptr ? 1 : MagnitudeOf(patch, *map.scale);
-  const double shift = map.shift == nullptr ? 0 : MagnitudeOf(patch, *map.shift);
-  const double weight = MagnitudeOf(patch, *layer.node().input(1));
-  const double bias = layer.bias() == nullptr ? 0 : MagnitudeOf(patch, *layer.bias());
-  const double most = is_half ? kLargestHalf : std::numeric_limits<float>::max();
-  return std::max(weight, bias) * std::max(scale, 1.0) + shift * (shifts_input ? weight : 1) <= most;
+bool IsModerate(Patch& patch, const ChannelMap& map, DType dtype) {
+  return (map.scale == nullptr || IsModerateScale(MagnitudeOf(patch, *map.scale), dtype)) &&
+         (map.shift == nullptr || IsModerateShift(MagnitudeOf(patch, *map.shift), dtype));
 }
 
 std::string_view WhyNotMerged(const Patch& patch, const Step& step, const Layer& layer) {
@@ -135,11 +115,10 @@ Outcome FoldIntoEarlierLayer(const Node& root, Patch& patch) {
   if (!WorksByChannel(*step, layer->output_channels(), layer->axes_after_channels())) return NoMatch();
   if (SoleProducer(step->x) == nullptr) return Decline("the layer's result has other readers");
   if (const auto reason = WhyNotMerged(patch, *step, *layer); !reason.empty()) return Decline(reason);
-  if (layer->is_product() && step->scales() && FeedsAttention(*root.output(0)))
-    return Decline("attention fusers look for this scale");
+  if (layer->is_product() && step->scales() && FeedsAttention(*root.output(0))) return Decline(kFusersLookForScale);
   const ChannelMap map = MapOf(patch, *step, layer->output_channels());
-  if (!IsModerate(patch, map, step->x->dtype(), kMostOutputShift) || !StaysFinite(patch, *layer, map, false))
-    return Decline(kExtreme);
+  if (!IsModerate(patch, map, step->x->dtype())) return Decline(kExtreme);
+  if (layer->node().op() == Op::kConv && root.op() != Op::kSub && root.op() != Op::kDiv) patch.MarkAsOrtFusion();
   return patch.Replace(layer->Then(patch, map));
 }
 
@@ -158,9 +137,7 @@ Outcome FoldIntoLaterLayer(const Node& root, Patch& patch) {
   if (EndsSpeltOutOperator(*step->x)) return Decline("it may end a normalization or activation that fusers look for");
   if (ops::ProducerIf(step->x, Op::kDequantizeLinear) != nullptr) return Decline("it follows a quantizing pair");
   const ChannelMap map = MapOf(patch, *step, layer->input_channels());
-  if (!IsModerate(patch, map, step->x->dtype(), step->x->dtype() == DType::kFloat16 ? 4 : kMostInputShift) ||
-      !StaysFinite(patch, *layer, map, map.shift != nullptr))
-    return Decline(kExtreme);
+  if (!IsModerate(patch, map, step->x->dtype())) return Decline(kExtreme);
   return patch.Replace(layer->After(patch, map, *step->x));
 }
 
@@ -173,11 +150,13 @@ Outcome MergeConstantOperands(const Node& root, Patch& patch) {
   const Value& b = *outer->parameters().front();
   if (!a.is_constant() || !b.is_constant() || !HaveSameShape(a, b)) return NoMatch();
   if (EndsSpeltOutOperator(*inner->x)) return Decline("it may end a normalization or activation that fusers look for");
-  for (const Value* constant : {&a, &b}) {
-    const ChannelMap map = root.op() == Op::kMul ? ChannelMap{.scale = constant} : ChannelMap{.shift = constant};
-    if (!IsModerate(patch, map, DType::kFloat, kMostInputShift)) return Decline(kExtreme);
-  }
-  const Value& merged = patch.Precompute(patch.Emit(root.op(), {&a, &b}), &a);
+  const Value& joint = patch.Emit(root.op(), {&a, &b});
+  const auto is_moderate = [&](const Value& scale) { return IsModerate(patch, {.scale = &scale}, DType::kFloat); };
+  const bool is_safe = root.op() == Op::kAdd
+                           ? CanMergeShifts(patch, a, b, DType::kFloat)
+                           : is_moderate(a) && is_moderate(b) && StaysInRange(patch, a, joint, DType::kFloat);
+  if (!is_safe) return Decline(kExtreme);
+  const Value& merged = patch.Precompute(joint, &a);
   return patch.Replace(Draft(patch, root).SetInputs({inner->x, &merged}).Emit());
 }
 

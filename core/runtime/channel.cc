@@ -83,12 +83,16 @@ std::shared_ptr<const File> Channel::TakeFile() const {
 
 void Channel::PutOptions(const SessionOptions& options) const {
   PutTexts(std::vector(std::from_range, options.seeded_apart));
-  for (const bool flag : {options.jitters, options.embeds_small_tensors}) PutNumber(flag ? 1 : 0);
+  for (const bool flag : {options.jitters, options.embeds_small_tensors, options.optimizes, options.omits_weights})
+    PutNumber(flag ? 1 : 0);
+  PutNumber(options.filler);
 }
 
 SessionOptions Channel::TakeOptions() const {
   SessionOptions options{.seeded_apart = {std::from_range, TakeTexts()}};
-  for (bool* flag : {&options.jitters, &options.embeds_small_tensors}) *flag = TakeNumber() != 0;
+  for (bool* flag : {&options.jitters, &options.embeds_small_tensors, &options.optimizes, &options.omits_weights})
+    *flag = TakeNumber() != 0;
+  options.filler = static_cast<uint8_t>(TakeNumber());
   return options;
 }
 

@@ -58,10 +58,9 @@ Result<Interpreter::Outcome> OrtInterpreter::Run(const Model& model) {
 }
 
 Result<Interpreter::Outcome> OrtInterpreter::OutcomeOf(const OrtError& error) {
-  // What the machine allows must not decide which nodes are folded, so the job fails.
-  if (const bool is_late = error.kind == OrtError::Kind::kOutOfTime; is_late || error.kind == OrtError::Kind::kStarved) {
-    return Fail(is_late ? Reason::kJobTimeLimit : Reason::kMemoryLimit, "ONNX Runtime could not finish evaluating a constant, since " + error.message +
-                                          "; try again, or use --skip interpret");
+  if (error.blames_machine()) {
+    return Fail(error.job_reason(), "ONNX Runtime could not finish evaluating a constant, since " + error.message +
+                                        "; try again, or use --skip interpret");
   }
   if (process_->is_alive()) return Outcome(std::unexpect, kNotEvaluated);
   ++losses_;

@@ -27,6 +27,12 @@ struct SessionOptions {
   bool jitters = false;
   // Reads small external tensors into the model, where shape inference needs them. No runtime would.
   bool embeds_small_tensors = false;
+  // With the runtime's own optimizations on, as it is deployed.
+  bool optimizes = false;
+  // Only to see whether the model loads: its external tensors are never read.
+  bool omits_weights = false;
+  // What fresh memory holds. An answer that changes with it comes from memory that the runtime never wrote.
+  uint8_t filler = 0;
 };
 
 struct OrtError {
@@ -42,6 +48,9 @@ struct OrtError {
   std::string message;  // Printable.
   Kind kind = Kind::kRefused;
 
+  // What the machine allows must not decide what a result is, so such an error fails the job, with `job_reason`.
+  bool blames_machine() const { return kind == Kind::kStarved || kind == Kind::kOutOfTime; }
+  Reason job_reason() const { return kind == Kind::kOutOfTime ? Reason::kJobTimeLimit : Reason::kMemoryLimit; }
   bool blames_model() const { return kind == Kind::kRefused || kind == Kind::kCrashed; }
 };
 

@@ -35,20 +35,24 @@ bool RoundsToSteps(const Node* node) {
 }
 
 // The lower quartile of the magnitudes. Zeros do not count, which a Relu makes the most common value, nor does what
-// a mask leaves behind, from -10000 down.
+// a mask leaves behind, from -10000 down. Probabilities near 0 are only as fine as those near 1, since runtimes compute
+// a Sigmoid from a Tanh.
 double TypicalMagnitude(const Tensor& tensor) {
   constexpr int64_t kMostSamples = 10'007;
   constexpr double kMaskedBelow = -9000;
+  constexpr double kProbabilityFloor = 1e-3;
   std::vector<double> magnitudes;
+  bool are_probabilities = true;
   const int64_t step = (tensor.count() / kMostSamples) | 1;
   for (int64_t i = 0; i < tensor.count(); i += step) {
     const auto value = static_cast<double>(NumberAt(tensor, i));
+    are_probabilities &= value >= 0 && value <= 1;
     if (std::isfinite(value) && value != 0 && value > kMaskedBelow) magnitudes.push_back(std::abs(value));
   }
   if (magnitudes.empty()) return 0;
   const auto quartile = magnitudes.begin() + std::ssize(magnitudes) / 4;
   std::ranges::nth_element(magnitudes, quartile);
-  return *quartile;
+  return std::max(*quartile, are_probabilities ? kProbabilityFloor * std::ranges::max(magnitudes) : 0);
 }
 
 std::string PlaceOf(int64_t index, const Ints& shape) {

@@ -11,6 +11,7 @@
 #include "core/tensor/numbers.h"
 #include "core/verify/compare.h"
 #include "core/verify/sizes.h"
+#include "core/verify/vacuity.h"
 #include "core/verify/values.h"
 
 namespace whittle::verify {
@@ -50,6 +51,15 @@ Bounds BoundsOf(const TrialRequest& request) {
   return bounds;
 }
 
+bool IsFaint(const Answer& answer) {
+  constexpr double kFaint = 0.01;
+  return std::ranges::all_of(answer, [](const Tensor& tensor) {
+    return IsFloatingPoint(tensor.dtype()) && HoldsNumbers(tensor.dtype()) &&
+           std::ranges::all_of(std::views::iota(int64_t{0}, tensor.count()),
+                               [&](int64_t i) { return std::abs(NumberAt(tensor, i)) < kFaint; });
+  });
+}
+
 class Search {
  public:
   Search(const TrialRequest& request, runtime::Session& session)
@@ -62,9 +72,8 @@ class Search {
     const Feeds given = request_.sample.value_or(Feeds());
     for (const Value* input : inputs_) {
       if (CanMakeValues(*input) || given.contains(input->name())) continue;
-      return std::unexpected(
-          fmt::format("no values can be made for the input {}, which is {}; cut the graph behind it with --inputs",
-                      Quoted(input->name()), Printable(input->type().ToString())));
+      return std::unexpected(fmt::format("no values can be made for the input {}, which is {}; {}",
+                                         Quoted(input->name()), Printable(input->type().ToString()), kCheckElsewhere));
     }
     Trials trials;
     const int count = request_.sample || inputs_.empty() ? 1 : SizeChooser::kTrials;
@@ -73,12 +82,18 @@ class Search {
         trials.compared.push_back(std::move(*found));
     }
     if (trials.compared.empty()) {
-      return std::unexpected(
-          fmt::format("the original does not run on {} ({}); give inputs on which it runs with --sample",
-                      request_.sample ? "the sample" : "any of the inputs that were tried", complaint_));
+      return std::unexpected(fmt::format("the original does not run on {} ({}); {}",
+                                         request_.sample ? "the sample" : "any of the inputs that were tried",
+                                         complaint_,
+                                         inputs_.empty()   ? kCheckElsewhere
+                                         : request_.sample ? "give a sample on which it runs"
+                                                           : "give inputs on which it runs with --sample"));
     }
     if (!inputs_.empty()) trials.twin = FindTwin(trials.compared.front());
     if (trials.twin && !request_.sample) trials.compared.push_back(*trials.twin);
+    if (inputs_.empty() || request_.sample) return trials;
+    for (Trial& trial : trials.compared) BrightenIfFaint(trial);
+    MoveStillOutputs(trials);
     return trials;
   }
 
@@ -120,8 +135,7 @@ class Search {
     constexpr double kSmallSpread = 0.02;
     constexpr int kMostDraws = 6;
     static constexpr int64_t kFewElements = 16;
-    Shapes shapes;
-    for (const Value* input : inputs_) shapes.push_back(first.feeds.at(input->name()).shape());
+    const Shapes shapes = ShapesOf(first);
     const bool is_chancy =
         std::ranges::all_of(shapes, [](const Ints& shape) { return CountElements(shape) <= kFewElements; });
     std::optional<Trial> twin = FindValues(shapes, kSmallSpread, {});
@@ -134,11 +148,67 @@ class Search {
     return twin;
   }
 
-  std::optional<Trial> FindValues(const Shapes& shapes, double spread, const Feeds& given) {
-    ValueStyle style{.spread = spread};
-    for (const Ints& shape : shapes) {
-      if (shape.size() > 1 && style.sequence_length == 1) style.sequence_length = std::max<int64_t>(shape[1], 1);
+  // On noise a detector sees nothing, and answers that are all next to zero are only its rounding errors.
+  void BrightenIfFaint(Trial& trial) {
+    const Shapes shapes = ShapesOf(trial);
+    if (std::ranges::none_of(shapes, [](const Ints& shape) { return shape.size() >= 3; })) return;
+    for (const double spread : {1.0, 2.5, 255.0}) {
+      if (!std::ranges::all_of(trial.answers, IsFaint)) return;
+      std::optional<Trial> marked = Try(shapes, {.spread = spread, .draws_marks = true}, {});
+      if (marked && !std::ranges::all_of(marked->answers, IsFaint)) trial = std::move(*marked);
     }
+  }
+
+  // Ordinary noise may all fall into one class, or show a detector nothing. Bolder inputs are kept if they help.
+  void MoveStillOutputs(Trials& trials) {
+    const auto count_still = [&] {
+      return std::ranges::count_if(FindVacuousOutputs(request_.original, trials), std::not_fn(&std::string::empty));
+    };
+    auto still = count_still();
+    if (still == 0) return;
+    const Hints hints = HintsIn(request_.original);
+    const std::array<ValueStyle, 8> styles = {{{.spread = 0.1, .is_unscaled = true, .hints = &hints},
+                                               {.spread = 1, .draws_marks = true},
+                                               {.spread = 0.5, .is_unscaled = true, .hints = &hints},
+                                               {.spread = 2.5, .draws_marks = true},
+                                               {.is_unscaled = true},
+                                               {.spread = 30},
+                                               {.spread = 255, .draws_marks = true},
+                                               {.is_tame = true}}};
+    const Shapes shapes = ShapesOf(trials.compared.front());
+    // A few numbers say little, and are quick to try.
+    const int rounds = CountAll(shapes) <= kSmallElements ? 8 : 1;
+    for (ValueStyle style : std::views::repeat(styles, rounds) | std::views::join) {
+      style.sequence_length = SequenceLength(shapes);
+      std::optional<Trial> found = still > 0 ? Try(shapes, style, {}) : std::nullopt;
+      if (!found) continue;
+      trials.compared.push_back(std::move(*found));
+      if (const auto before = std::exchange(still, count_still()); still >= before) {
+        trials.compared.pop_back();
+        still = before;
+      }
+    }
+  }
+
+  Shapes ShapesOf(const Trial& trial) const {
+    Shapes shapes;
+    for (const Value* input : inputs_) shapes.push_back(trial.feeds.at(input->name()).shape());
+    return shapes;
+  }
+
+  static int64_t CountAll(const Shapes& shapes) {
+    int64_t count = 0;
+    for (const Ints& shape : shapes) count += CountElements(shape).value_or(0);
+    return count;
+  }
+
+  static int64_t SequenceLength(const Shapes& shapes) {
+    const auto first = std::ranges::find_if(shapes, [](const Ints& shape) { return shape.size() > 1 && shape[1] > 1; });
+    return first == shapes.end() ? 1 : (*first)[1];
+  }
+
+  std::optional<Trial> FindValues(const Shapes& shapes, double spread, const Feeds& given) {
+    ValueStyle style{.spread = spread, .sequence_length = SequenceLength(shapes)};
     std::optional<Trial> usual = Try(shapes, style, given);
     if (usual && std::ranges::none_of(usual->answers, IsAllNaN)) return usual;
     style.is_tame = true;

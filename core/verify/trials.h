@@ -13,6 +13,8 @@ namespace whittle::verify {
 
 using runtime::Answer, runtime::Feeds;
 
+inline constexpr const char* kCheckElsewhere = "check it in the runtime that will serve it";
+
 struct Trial {
   Feeds feeds;
   std::vector<Answer> answers;  // The original's.

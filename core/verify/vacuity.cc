@@ -8,7 +8,24 @@
 namespace whittle::verify {
 namespace {
 
-// For each output, whether an input's values reach it. A constant, or a size, rightly stays the same.
+bool HaveSameShapes(const Feeds& a, const Feeds& b) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) { return x.second.shape() == y.second.shape(); });
+}
+
+bool Varies(const Trials& trials, const Trial& twin, size_t output) {
+  const auto differs = [&](const Trial& other) {
+    const Answer& a = other.answers[output];
+    const Answer& b = twin.answers[output];
+    // Other input sizes explain another shape, and nothing else.
+    const bool is_comparable = &other == &trials.compared.front() || HaveSameShapes(other.feeds, twin.feeds) ||
+                               std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape);
+    return is_comparable && !AreIdentical(a, b);
+  };
+  return std::ranges::any_of(trials.compared, differs);
+}
+
+}  // namespace
+
 std::vector<bool> FollowsValues(const Model& model) {
   const Graph& graph = model.graph();
   std::vector<bool> is_reached(model.value_id_limit());
@@ -28,24 +45,6 @@ std::vector<bool> FollowsValues(const Model& model) {
   for (const Value* output : graph.return_node().inputs()) follows.push_back(is_reached[output->id()]);
   return follows;
 }
-
-bool HaveSameShapes(const Feeds& a, const Feeds& b) {
-  return std::ranges::equal(a, b, [](const auto& x, const auto& y) { return x.second.shape() == y.second.shape(); });
-}
-
-bool Varies(const Trials& trials, const Trial& twin, size_t output) {
-  const auto differs = [&](const Trial& other) {
-    const Answer& a = other.answers[output];
-    const Answer& b = twin.answers[output];
-    // Other input sizes explain another shape, and nothing else.
-    const bool is_comparable = &other == &trials.compared.front() || HaveSameShapes(other.feeds, twin.feeds) ||
-                               std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape);
-    return is_comparable && !AreIdentical(a, b);
-  };
-  return std::ranges::any_of(trials.compared, differs);
-}
-
-}  // namespace
 
 std::vector<std::string> FindVacuousOutputs(const Model& original, const Trials& trials) {
   const std::vector<bool> follows = FollowsValues(original);

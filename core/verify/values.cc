@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <limits>
 #include <unordered_set>
 
@@ -60,11 +61,49 @@ bool IsCalled(const Value& input, std::string_view word) {
           }).empty();
 }
 
-Tensor MakeWords(const Ints& shape, std::mt19937& random) {
+template <class Items>
+auto AnyOf(const Items& items, std::mt19937& random) {
+  return items.at(random() % items.size());
+}
+
+Tensor MakeWords(const Ints& shape, const Hints* hints, std::mt19937& random) {
   constexpr auto kWords = std::to_array({"a", "the", "Model", "two words", "42", "0.5", "naïve", ""});
   std::vector<std::string> words(CountElements(shape).value_or(0));
-  for (std::string& word : words) word = kWords.at(random() % kWords.size());
+  for (std::string& word : words)
+    word = hints != nullptr && !hints->words.empty() ? AnyOf(hints->words, random) : AnyOf(kWords, random);
   return {shape, std::move(words)};
+}
+
+// The image's axes are the last two, or come before a short axis of channels.
+Tensor MakeMarks(DType dtype, const Ints& shape, const ValueStyle& style, std::mt19937& random) {
+  constexpr int64_t kMaxChannels = 4;
+  constexpr int64_t kStroke = 2;
+  constexpr int64_t kLineHeight = 32;
+  const bool has_channels_last = shape.back() <= kMaxChannels;
+  const int64_t channels = has_channels_last ? shape.back() : 1;
+  const int64_t width = shape.rbegin()[has_channels_last ? 1 : 0];
+  const int64_t height = shape.rbegin()[has_channels_last ? 2 : 1];
+  std::vector<bool> is_inked((width / kStroke + 1) * (height / kStroke + 1));
+  for (auto&& cell : is_inked) cell = random() % 3 == 0;
+  const double light = IsFloatingPoint(dtype) ? style.spread : 127;
+  return MakeTensor(dtype, shape, [&](int64_t i) {
+    const int64_t x = i / channels % width;
+    const int64_t y = i / channels / width % height;
+    const bool is_in_line = y % kLineHeight >= kLineHeight / 4 && y % kLineHeight < 3 * kLineHeight / 4;
+    const bool is_dark = is_in_line && is_inked[y / (2 * kStroke) * (width / kStroke + 1) + x / kStroke];
+    return is_dark ? (IsFloatingPoint(dtype) ? -light : 0) : light;
+  });
+}
+
+Tensor MakeFeatures(DType dtype, const Ints& shape, const ValueStyle& style, std::mt19937& random) {
+  std::normal_distribution<double> normal;
+  std::uniform_real_distribution<double> order(-2, 4);
+  return MakeTensor(dtype, shape, [&](int64_t i) {
+    if (style.hints == nullptr || style.hints->numbers.empty()) return normal(random) * std::pow(10, order(random));
+    const auto own = style.hints->by_feature.find(shape.empty() ? 0 : i % shape.back());
+    const double centre = AnyOf(own == style.hints->by_feature.end() ? style.hints->numbers : own->second, random);
+    return centre * (1 + style.spread * normal(random));
+  });
 }
 
 // Ones, and in some rows padding at the end. A row that is all padding would give NaN in many models.
@@ -98,10 +137,13 @@ Tensor MakeIntegers(const Value& input, const Ints& shape, const ValueStyle& sty
   const Usage usage = UsageOf(input);
   if (style.is_tame) return between(usage.rows ? 0 : 1, usage.rows == 1 ? 0 : 1);
   if (usage.rows) return between(0, std::max<int64_t>(*usage.rows - 1, 0));
+  if (style.hints != nullptr && !style.hints->categories.empty() && dtype == DType::kInt64)
+    return MakeTensor(dtype, shape, [&](int64_t /*i*/) { return AnyOf(style.hints->categories, random); });
   if (usage.is_lengths || IsCalled(input, "len"))
     return between((style.sequence_length + 1) / 2, style.sequence_length);
   if (IsCalled(input, "pos")) return between(0, style.sequence_length - 1);
   if (BitWidth(dtype) == 8) return between(IsSignedInteger(dtype) ? -128 : 0, 255);
+  if (style.is_unscaled) return between(0, 100);
   // Small, since they may be sizes or counts of steps.
   return between(1, 9);
 }
@@ -114,10 +156,13 @@ bool CanMakeValues(const Value& input) {
 
 Tensor MakeValues(const Value& input, const Ints& shape, const ValueStyle& style, std::mt19937& random) {
   const DType dtype = RunType(input.dtype());
-  if (dtype == DType::kString) return MakeWords(shape, random);
+  if (dtype == DType::kString) return MakeWords(shape, style.hints, random);
+  if (style.draws_marks && shape.size() >= 3 && (IsFloatingPoint(dtype) || dtype == DType::kUint8))
+    return MakeMarks(dtype, shape, style, random);
   if (IsCalled(input, "mask") && !shape.empty() && shape.back() > 1) return MakeMask(dtype, shape, random);
   if (IsCalled(input, "mask") && shape.size() > 1) return MakeTensor(dtype, shape, [](int64_t /*i*/) { return 1; });
-  return IsFloatingPoint(dtype) ? MakeReals(dtype, shape, style, random) : MakeIntegers(input, shape, style, random);
+  if (!IsFloatingPoint(dtype)) return MakeIntegers(input, shape, style, random);
+  return style.is_unscaled ? MakeFeatures(dtype, shape, style, random) : MakeReals(dtype, shape, style, random);
 }
 
 }  // namespace whittle::verify

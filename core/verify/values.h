@@ -5,6 +5,7 @@
 #include <random>
 
 #include "core/ir/graph.h"
+#include "core/verify/hints.h"
 
 namespace whittle::verify {
 
@@ -20,6 +21,12 @@ struct ValueStyle {
   bool is_tame = false;
   // The length of the sequences that an input of lengths would describe.
   int64_t sequence_length = 1;
+  // Noise looks alike everywhere to a detector. These are dark marks in rows on a light ground, as print is.
+  bool draws_marks = false;
+  // Floats have a magnitude of any order, as features that were never scaled do.
+  bool is_unscaled = false;
+  // Where there are any, values are taken from near these.
+  const Hints* hints = nullptr;
 };
 
 // The graph's facts must have been inferred.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/base/report.h"
 #include "core/base/text.h"
@@ -19,7 +20,6 @@ using runtime::Session;
 // One sample of the noise can fall short of another by a few times.
 constexpr double kNoiseMargin = 4;
 
-constexpr const char* kCheckElsewhere = "check it in the runtime that will serve it";
 constexpr std::string_view kUnstable =
     "cannot be compared, since a change in the last bits of the original's own weights moves it as far";
 
@@ -87,24 +87,12 @@ Feeds Jittered(Feeds feeds) {
   return feeds;
 }
 
-std::string ReasonFor(const OutputCheck& output) {
-  if (output.verdict == Verdict::kNotChecked) {
-    return fmt::format("the output '{}' {}; {}", output.name, output.remark,
-                       output.remark == kUnstable ? "try --numerics exact" : "give real inputs with --sample");
-  }
-  const bool is_rounded = output.relative_tolerance > 0 && std::isfinite(output.largest_error);
-  return fmt::format("in the output '{}', {}; {}", output.name, output.remark,
-                     is_rounded ? "if that much is acceptable, give --rtol or --atol" : "keep the original");
+bool IsPastTolerance(std::span<const Deviation> deviations) {
+  return std::ranges::any_of(deviations, [](const Deviation& each) { return each.excess > 1; });
 }
 
-// The first output that failed decides, or else the first that could not be checked.
-Verification Conclude(std::vector<OutputCheck> outputs) {
-  for (const Verdict verdict : {Verdict::kFailed, Verdict::kNotChecked}) {
-    const auto output = std::ranges::find(outputs, verdict, &OutputCheck::verdict);
-    if (output != outputs.end())
-      return {.verdict = verdict, .reason = ReasonFor(*output), .outputs = std::move(outputs)};
-  }
-  return {.verdict = Verdict::kPassed, .outputs = std::move(outputs)};
+bool AreSameAnswers(const std::vector<Answer>& a, const std::vector<Answer>& b) {
+  return std::ranges::equal(a, b, AreIdentical);
 }
 
 }  // namespace
@@ -133,22 +121,112 @@ Result<Verification> Verifier::Judge(const ModelFiles& candidate) {
     return Conclusion(Verdict::kNotChecked, std::move(obstacle));
   }
   const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate, session_options_));
+  if (!deviations || !IsPastTolerance(*deviations)) return JudgeDeviations(candidate, deviations);
+  const bool have_trials_changed = WHITTLE_TRY(KeepTrialsThatRepeat());
+  if (!have_trials_changed) return JudgeDeviations(candidate, deviations);
+  if (trials_.compared.empty() || !WHITTLE_TRY(RefreshAnswers()))
+    return Conclusion(Verdict::kNotChecked, WhyNoneRepeats());
+  return JudgeDeviations(candidate, WHITTLE_TRY(Measure(candidate, session_options_)));
+}
+
+Result<Verification> Verifier::JudgeDeviations(const ModelFiles& candidate, const RunResult<Deviations>& deviations) {
   if (!deviations) {
     candidate_is_broken_ = deviations.error().blames_model();
     return Conclusion(Verdict::kNotChecked, "ONNX Runtime runs the original and not the result (" +
                                                 deviations.error().message + "); " + kCheckElsewhere);
   }
-  const bool is_past_tolerance =
-      std::ranges::any_of(*deviations, [](const Deviation& each) { return each.excess > 1; });
-  if (is_past_tolerance && tolerance_.widest > tolerance_.relative) WHITTLE_TRY(MeasureNoise());
+  if (IsPastTolerance(*deviations) && tolerance_.widest > tolerance_.relative) WHITTLE_TRY(MeasureNoise());
   std::vector<OutputCheck> checks;
   for (size_t output = 0; output < outputs_.size(); ++output)
     checks.push_back(CheckOutput(output, (*deviations)[output]));
-  return Conclude(std::move(checks));
+  Verification verification = CombineOutputs(std::move(checks));
+  if (verification.verdict == Verdict::kFailed) return verification;
+  if (const std::string refusal = WHITTLE_TRY(FindRefusalOfDefaultSession(candidate)); !refusal.empty()) {
+    candidate_is_broken_ = fails_default_session_ = true;
+    verification.verdict = Verdict::kNotChecked;
+    verification.reason = fmt::format(
+        "ONNX Runtime with its own optimizations on loads the original and not the result ({}); keep the original",
+        refusal);
+  }
+  return verification;
+}
+
+// The first output that failed decides, or else the first that is unstable. One that does not move is still compared,
+// and stands in the way only if no other moves.
+Verification Verifier::CombineOutputs(std::vector<OutputCheck> outputs) const {
+  auto decisive = std::ranges::find(outputs, Verdict::kFailed, &OutputCheck::verdict);
+  if (decisive == outputs.end()) decisive = std::ranges::find(outputs, kUnstable, &OutputCheck::remark);
+  const bool one_moves = std::ranges::any_of(
+      std::views::zip(FollowsValues(request_.analysed), outputs),
+      [](const auto& pair) { return std::get<0>(pair) && std::get<1>(pair).verdict == Verdict::kPassed; });
+  if (decisive == outputs.end() && !one_moves)
+    decisive = std::ranges::find(outputs, Verdict::kNotChecked, &OutputCheck::verdict);
+  if (decisive == outputs.end()) return {.verdict = Verdict::kPassed, .outputs = std::move(outputs)};
+  return {.verdict = decisive->verdict, .reason = ReasonFor(*decisive), .outputs = std::move(outputs)};
+}
+
+std::string Verifier::ReasonFor(const OutputCheck& output) const {
+  if (output.verdict == Verdict::kFailed) {
+    const bool is_rounded = output.relative_tolerance > 0 && std::isfinite(output.largest_error);
+    return fmt::format("in the output '{}', {}; {}", output.name, output.remark,
+                       is_rounded ? "if that much is acceptable, give --rtol or --atol" : "keep the original");
+  }
+  const bool may_be_exact = output.remark == kUnstable && request_.is_own_result;
+  const std::string remedy = RemedyForInputs() + std::string(may_be_exact ? ", or try --numerics exact" : "");
+  return fmt::format("the output '{}' {}; {}", output.name, output.remark, remedy);
+}
+
+const char* Verifier::RemedyForInputs() const {
+  if (!std::ranges::contains(FollowsValues(request_.analysed), true)) return kCheckElsewhere;
+  return request_.sample ? "try a sample with other values" : "give real inputs with --sample";
+}
+
+std::string Verifier::WhyNoneRepeats() const {
+  return fmt::format("the original does not give the same answers twice; {}", RemedyForInputs());
+}
+
+// A kernel may read memory that it never wrote, or keep a state from one run to the next.
+Result<bool> Verifier::KeepTrialsThatRepeat() {
+  constexpr uint8_t kOtherFiller = 0x41;
+  runtime::SessionOptions options = OptionsForOriginal();
+  auto first = WHITTLE_TRY(RunTrials(request_.original, options));
+  options.filler = kOtherFiller;
+  const auto second = WHITTLE_TRY(RunTrials(request_.original, options));
+  if (!first || !second) return false;
+  std::vector<Trial> kept;
+  bool has_changed = false;
+  for (auto&& [trial, once, again] : std::views::zip(trials_.compared, *first, *second)) {
+    const bool repeats = AreSameAnswers(once, again);
+    has_changed |= !repeats || !AreSameAnswers(once, trial.answers);
+    if (repeats) kept.push_back({.feeds = std::move(trial.feeds), .answers = std::move(once)});
+  }
+  trials_.compared = std::move(kept);
+  return has_changed;
+}
+
+// What a run gives may hang on the runs before it, so the original sees just the trials that the candidate will.
+Result<RunResult<>> Verifier::RefreshAnswers() {
+  auto answers = WHITTLE_TRY(RunTrials(request_.original, OptionsForOriginal()));
+  if (!answers) return RunResult<>(std::unexpect, answers.error());
+  for (auto&& [trial, fresh] : std::views::zip(trials_.compared, *answers)) trial.answers = std::move(fresh);
+  vacuities_ = FindVacuousOutputs(request_.analysed, trials_);
+  return RunResult<>();
+}
+
+Result<std::string> Verifier::FindRefusalOfDefaultSession(const ModelFiles& candidate) const {
+  const auto load = [](const ModelFiles& files, runtime::SessionOptions options) {
+    options.optimizes = true;
+    return Session::Load(files, std::move(options)).transform([](const RunResult<Session>& session) {
+      return session || session.error().blames_machine() ? "" : session.error().message;
+    });
+  };
+  const std::string refusal = WHITTLE_TRY(load(candidate, session_options_));
+  return refusal.empty() || !WHITTLE_TRY(load(request_.original, OptionsForOriginal())).empty() ? "" : refusal;
 }
 
 Result<std::string> Verifier::PrepareTrials(const Model& candidate) {
-  if (outputs_.empty()) return "the model has no output; name one with --outputs";
+  if (outputs_.empty())
+    return request_.is_own_result ? "the model has no output; name one with --outputs" : "the model has no output";
   session_options_.seeded_apart = FindSharedRandomNodes(request_.analysed, candidate);
   {
     RunResult<Session> session = WHITTLE_TRY(Session::Load(request_.original, OptionsForOriginal()));
@@ -163,10 +241,8 @@ Result<std::string> Verifier::PrepareTrials(const Model& candidate) {
   vacuities_ = FindVacuousOutputs(request_.analysed, trials_);
   if (RandomKeysOf(request_.analysed).empty()) return "";
   // A random node goes on from where its last run left off, so the search has spoilt this session's sequence.
-  auto answers = WHITTLE_TRY(RunTrials(request_.original, OptionsForOriginal()));
-  if (!answers) return "the original runs only by chance (" + answers.error().message + "); " + kCheckElsewhere;
-  for (size_t i = 0; i < answers->size(); ++i) trials_.compared[i].answers = std::move((*answers)[i]);
-  return "";
+  const RunResult<> ran = WHITTLE_TRY(RefreshAnswers());
+  return ran ? "" : "the original runs only by chance (" + ran.error().message + "); " + kCheckElsewhere;
 }
 
 runtime::SessionOptions Verifier::OptionsForOriginal(bool jitters) const {
@@ -242,6 +318,7 @@ Result<bool> Verifier::IsFaulty(const ModelFiles& candidate) {
     const ImportedModel imported = WHITTLE_TRY(ImportModel(candidate.model, candidate.open_data_file));
     return !FindMisfit(request_.analysed.graph(), imported.model->graph()).empty();
   }
+  if (fails_default_session_) return !WHITTLE_TRY(FindRefusalOfDefaultSession(candidate)).empty();
   const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate, session_options_));
   if (!deviations) return deviations.error().blames_model();
   for (size_t output = 0; output < outputs_.size(); ++output) {

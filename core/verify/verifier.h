@@ -24,6 +24,8 @@ class Verifier {
     std::optional<Feeds> sample;
     // Its tolerances and numerics count.
     Options options;
+    // The candidate is made by this job, so other options can change it.
+    bool is_own_result = true;
   };
 
   explicit Verifier(Request request);
@@ -51,7 +53,18 @@ class Verifier {
   runtime::SessionOptions OptionsForOriginal(bool jitters = false) const;
   // Widens the tolerances by how far rounding moves the original's own answers.
   Result<> MeasureNoise();
+  // Runs the original afresh, twice. True if that changed the trials.
+  Result<bool> KeepTrialsThatRepeat();
+  Result<runtime::RunResult<>> RefreshAnswers();
+  // Empty if the candidate loads as it would be deployed, or if the original does not either.
+  Result<std::string> FindRefusalOfDefaultSession(const ModelFiles& candidate) const;
+  Result<Verification> JudgeDeviations(const runtime::ModelFiles& candidate,
+                                       const runtime::RunResult<Deviations>& deviations);
   OutputCheck CheckOutput(size_t output, const Deviation& deviation) const;
+  Verification CombineOutputs(std::vector<OutputCheck> outputs) const;
+  std::string ReasonFor(const OutputCheck& output) const;
+  const char* RemedyForInputs() const;
+  std::string WhyNoneRepeats() const;
 
   Request request_;
   std::vector<std::string> outputs_;
@@ -62,6 +75,7 @@ class Verifier {
   std::vector<std::string> vacuities_;
   Deviations noise_;
   bool candidate_is_broken_ = false;
+  bool fails_default_session_ = false;
 };
 
 }  // namespace whittle::verify

@@ -291,6 +291,15 @@ bool ExpectSameAnswers(const std::string& text, const Options& options) {
   return true;
 }
 
+// The last bits of these are each runtime's own, so under exact numerics at most a few integer forms fold.
+bool IsInexactOnReals(std::string_view op) {
+  constexpr auto kInexact = std::to_array<std::string_view>(
+      {"Acos",    "Acosh", "Asin", "Asinh", "Atan", "Atanh",      "Cos",      "Cosh",         "Erf",
+       "Exp",     "Gemm",  "Log",  "Mean",  "Pow",  "Reciprocal", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
+       "Sigmoid", "Sin",   "Sinh", "Tan",   "Tanh"});
+  return std::ranges::contains(kInexact, op);
+}
+
 void CheckEveryEvaluator(const Options& options) {
   for (size_t op = 0; op < static_cast<size_t>(Op::kCount); ++op) {
     const ops::OpDef& def = ops::DefOf(static_cast<Op>(op));
@@ -301,7 +310,10 @@ void CheckEveryEvaluator(const Options& options) {
       Writer writer(trial);
       folded += ExpectSameAnswers(RandomUse(def, writer), options) ? 1 : 0;
     }
-    EXPECT_TRUE(folded > 0 || options.numerics == Numerics::kExact) << def.name << " was never compared";
+    const bool is_exact = options.numerics == Numerics::kExact;
+    if (!is_exact || !IsInexactOnReals(def.name)) {
+      EXPECT_GE(folded, is_exact ? kTrialsPerOperator / 10 : kTrialsPerOperator / 5) << def.name;
+    }
   }
 }
 

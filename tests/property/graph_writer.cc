@@ -10,6 +10,7 @@
 #include "core/ops/operands.h"
 #include "core/ops/slicing.h"
 #include "core/sym/symbol_table.h"
+#include "tests/property/graph_text.h"
 
 namespace whittle::test {
 namespace {
@@ -22,9 +23,9 @@ struct Item {
   Shape shape;
 };
 
-class GraphWriter {
+class GraphWriter : GraphText {
  public:
-  explicit GraphWriter(unsigned seed) : random_(seed), opset_(OneOf<int64_t>({12, 13, 14, 17, 18, 21})) {}
+  explicit GraphWriter(unsigned seed) : GraphText(seed, {12, 13, 14, 17, 18, 21}) {}
 
   std::string Write() {
     std::vector<std::string> inputs = {"bool flag"};
@@ -40,48 +41,13 @@ class GraphWriter {
       if (Between(0, 3) == 0) outputs_.push_back(Node("Shape", {items_.back().name}));
     }
     outputs_.push_back(Node("Identity", {items_.back().name}));
-    return fmt::format("<ir_version: 10, opset_import: [\"\" : {}]>\ng ({}) => ({}) <{}> {{\n{}}}", opset_,
-                       fmt::join(inputs, ", "), fmt::join(outputs_, ", "), fmt::join(constants_, ", "), body_);
+    return Finish(inputs, 10);
   }
 
  private:
-  using Names = std::vector<std::string>;
-
-  int64_t Between(int64_t low, int64_t high) { return low + static_cast<int64_t>(random_() % (high - low + 1)); }
-
-  template <class T>
-  T OneOf(std::initializer_list<T> choices) {
-    return choices.begin()[Between(0, std::ssize(choices) - 1)];
-  }
-
   Item Any() { return items_[Between(0, std::ssize(items_) - 1)]; }
   int64_t AnyAxis(const Item& x) { return Between(0, x.rank() - 1); }
   int64_t Spelt(int64_t axis, int64_t rank) { return axis - OneOf<int64_t>({0, rank}); }
-  std::string NewName() { return fmt::format("v{}", names_++); }
-
-  std::string Node(std::string_view op, const Names& inputs, const std::string& attributes = "") {
-    std::string name = NewName();
-    body_ += fmt::format("{} = {} {} ({})\n", name, op, attributes.empty() ? "" : "<" + attributes + ">",
-                         fmt::join(inputs, ", "));
-    return name;
-  }
-
-  // For an operator whose list became an input at some opset.
-  std::string WithAxes(std::string_view op, const std::string& x, const Ints& axes, int64_t since,
-                       const std::string& more = "") {
-    if (opset_ >= since) return Node(op, {x, List(axes)}, more);
-    return Node(op, {x}, fmt::format("axes = {}{}{}", axes, more.empty() ? "" : ", ", more));
-  }
-
-  template <class T>
-  std::string Constant(std::string_view type, const Ints& shape, const std::vector<T>& values) {
-    std::string name = NewName();
-    constants_.push_back(fmt::format("{}{} {} = {{{}}}", type, shape.empty() ? "" : fmt::to_string(shape), name,
-                                     fmt::join(values, ",")));
-    return name;
-  }
-
-  std::string List(const Ints& values) { return Constant("int64", {std::ssize(values)}, values); }
 
   std::string Floats(const Ints& shape) {
     std::vector<double> values(CountElements(shape).value_or(0), OneOf({0.0, 1.0, 1.0, 0.5, -2.0}));
@@ -428,14 +394,8 @@ class GraphWriter {
     return {Node("Add", {x.name, Node("Cast", {numbers}, "to = 1")}), x.shape};
   }
 
-  std::mt19937 random_;
-  int64_t opset_;
   SymbolTable symbols_;
   std::vector<Item> items_;
-  Names constants_;
-  Names outputs_;
-  std::string body_;
-  int names_ = 0;
 };
 
 }  // namespace

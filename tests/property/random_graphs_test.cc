@@ -9,11 +9,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
+#include <ranges>
 #include <set>
 
 #include "core/passes/catalogue.h"
+#include "core/rules/fusion.h"
 #include "tests/property/graph_writer.h"
 #include "tests/property/near_misses.h"
 #include "tests/support/models.h"
@@ -24,15 +27,19 @@ namespace {
 
 using onnx::ModelProto;
 
+enum class Excuse : uint8_t { kRefusedOpset, kEmptyAttention, kStrayMemory };
+
 struct Verdict {
-  int trials = 0;  // Those at whose sizes the original runs.
+  int trials = 0;  // Those that were compared.
+  std::set<Excuse> excuses;
   std::string fault;
   std::vector<PassTotal> passes;
 };
 
-// A known limit, which docs/targets.md states: ONNX Runtime's Attention takes no empty operand.
-bool IsEmptyAttention(const std::string& complaint) {
-  return complaint.contains("Attention") && complaint.contains("must be greater than 0");
+// ONNX Runtime's Attention takes no empty operand, which only a user who asks for fusions accepts.
+bool IsEmptyAttention(const std::string& complaint, const Options& options) {
+  return rules::AsksForFusions(options) && complaint.contains("Attention") &&
+         complaint.contains("must be greater than 0");
 }
 
 // Whether the runtime can judge a graph on empty inputs.
@@ -46,36 +53,43 @@ std::vector<Feeds> TrialsFor(const ModelProto& model, TakesEmpty takes_empty) {
   return trials;
 }
 
+void CompareTrial(const ModelProto& model, const Options& options, const Feeds& feeds, const Answers& wanted,
+                  const std::expected<Answers, std::string>& got, Verdict& verdict) {
+  const Tolerance tolerance = options.numerics == Numerics::kExact ? Tolerance::kNone : Tolerance::kRounding;
+  const std::string difference = got ? Difference(wanted, *got, tolerance) : got.error();
+  if (difference.empty()) {
+    ++verdict.trials;
+  } else if (IsEmptyAttention(difference, options)) {
+    verdict.excuses.insert(Excuse::kEmptyAttention);
+  } else if (DependsOnStrayMemory(model.SerializeAsString(), feeds)) {
+    verdict.excuses.insert(Excuse::kStrayMemory);
+  } else {
+    verdict.fault = difference;
+  }
+}
+
 Verdict Compare(const ModelProto& model, const Options& options, TakesEmpty takes_empty) {
+  // Sizes that the original refuses promise nothing, and the runtime may crash on them.
   const std::vector<Feeds> trials = TrialsFor(model, takes_empty);
-  const auto wanted = RunEach(model.SerializeAsString(), trials);
-  Verdict verdict{.trials = static_cast<int>(
-                      std::ranges::count_if(wanted, [](const auto& answers) { return answers.has_value(); }))};
+  std::vector<Feeds> valid;
+  std::vector<Answers> wanted;
+  for (const auto& [feeds, answers] : std::views::zip(trials, RunEach(model.SerializeAsString(), trials))) {
+    if (!answers) continue;
+    valid.push_back(feeds);
+    wanted.push_back(*answers);
+  }
   const Result<Optimized> result = TryOptimize({{"model.onnx", model.SerializeAsString()}}, options);
   if (!result) {
-    const bool may_refuse = verdict.trials == 0 ? result.error().reason != Reason::kInvariantBroken
-                                                : result.error().message.contains("cannot be raised");
-    return {.fault = may_refuse ? "" : result.error().message};
+    if (valid.empty() && result.error().reason != Reason::kInvariantBroken) return {};
+    if (result.error().message.contains("--opset")) return {.excuses = {Excuse::kRefusedOpset}};
+    return {.fault = result.error().message};
   }
   if (std::ranges::contains(result->summary.warnings, "NOT_CONVERGED", &Warning::code))
     return {.fault = "it does not converge"};
-  verdict.passes = result->summary.passes;
-  if (verdict.trials == 0) return verdict;
-  // Sizes that the original refuses promise nothing, and the runtime may crash on them.
-  std::vector<Feeds> valid;
-  for (size_t i = 0; i < trials.size(); ++i) {
-    if (wanted[i]) valid.push_back(trials[i]);
-  }
+  Verdict verdict{.passes = result->summary.passes};
   const auto answers = RunEach(result->bytes(), valid);
-  const Tolerance tolerance = options.numerics == Numerics::kExact ? Tolerance::kNone : Tolerance::kRounding;
-  for (size_t i = 0, next = 0; i < trials.size() && verdict.fault.empty(); ++i) {
-    if (!wanted[i]) continue;
-    const auto& got = answers[next++];
-    if (!got && IsEmptyAttention(got.error())) continue;
-    const std::string difference = got ? Difference(*wanted[i], *got, tolerance) : got.error();
-    if (difference.empty() || DependsOnStrayMemory(model.SerializeAsString(), trials[i])) continue;
-    verdict.fault = "in trial " + std::to_string(i) + ", " + difference;
-  }
+  for (size_t i = 0; i < valid.size() && verdict.fault.empty(); ++i)
+    CompareTrial(model, options, valid[i], wanted[i], answers[i], verdict);
   return verdict;
 }
 
@@ -166,11 +180,13 @@ Coverage CompareMany(Request (*make)(unsigned seed), TakesEmpty takes_empty, con
   const unsigned first = FirstSeed();
   Coverage coverage{.graphs = GraphCount()};
   std::map<std::string, int64_t> applied;
+  std::array<unsigned, 3> excused{};
   for (unsigned seed = first, faults = 0; seed < first + coverage.graphs && faults < 10; ++seed) {
     if (left_out.contains(seed)) continue;
     const auto [model, options] = make(seed);
     const Verdict verdict = Compare(model, options, takes_empty);
     coverage.compared += verdict.trials > 0 ? 1 : 0;
+    for (const Excuse excuse : verdict.excuses) ++excused.at(std::to_underlying(excuse));
     for (const PassTotal& pass : verdict.passes) {
       for (const RuleStatistics& rule : pass.rules) applied[rule.rule_name] += verdict.trials > 0 ? rule.applied : 0;
     }
@@ -186,6 +202,8 @@ Coverage CompareMany(Request (*make)(unsigned seed), TakesEmpty takes_empty, con
   }
   fmt::println("{} of {} graphs ran and were compared. Rules never reached: {}", coverage.compared, coverage.graphs,
                coverage.unreached);
+  fmt::println("Excused for a refused opset, an empty Attention and stray memory: {}", excused);
+  EXPECT_THAT(excused, testing::Each(testing::Le(1 + coverage.graphs / 100)));
   return coverage;
 }
 

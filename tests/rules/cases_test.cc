@@ -46,6 +46,17 @@ void ExpectLimits(const TextCase& text_case, const Optimized& result) {
     EXPECT_LE(std::ssize(result.bytes()), std::stoll(most));
 }
 
+// Rules that claim to keep every bit are held to that.
+Tolerance ToleranceOf(const Optimized& result) {
+  for (const Pass& pass : AllPasses()) {
+    for (const Rule& rule : pass.rules) {
+      const bool rounds = rule.numerics != Numerics::kExact || pass.name == "fold" || pass.name == "materialize";
+      if (rounds && result.Applied(rule.name) > 0) return Tolerance::kRounding;
+    }
+  }
+  return Tolerance::kNone;
+}
+
 class RuleCase : public testing::TestWithParam<TextCase> {};
 
 TEST_P(RuleCase, Holds) {
@@ -61,7 +72,7 @@ TEST_P(RuleCase, Holds) {
   EXPECT_EQ(result.Applied(rule) > 0, should_fire);
   EXPECT_EQ(Canonical(result.model()), Canonical(should_fire ? ParseModel(text_case.expected) : original));
   EXPECT_THAT(result.Declines(rule), testing::UnorderedElementsAreArray(text_case.Directives("declines")));
-  ExpectFaithful(text_case, original, result, Tolerance::kRounding);
+  ExpectFaithful(text_case, original, result, ToleranceOf(result));
   EXPECT_TRUE(Optimize(result.model(), options).bytes() == result.bytes()) << "a second run changes the result";
 }
 

@@ -11,6 +11,7 @@ using testing::AllOf;
 using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 
 class Verify : public Workbench {
  protected:
@@ -169,7 +170,7 @@ TEST_F(Verify, AnotherInterfaceShapeOrNaNFails) {
 
 TEST_F(Verify, WhatProvesNothingIsNotChecked) {
   ExpectNotChecked("g (float[2] x) => (y) { z = Sub(x, x) y = Div(z, z) }", "is all NaN");
-  ExpectNotChecked("g (float[N] x) => (y, z) { y = Neg(x) z = Sub(x, x) }", "'z' does not depend on the inputs");
+  ExpectNotChecked("g (float[N] x) => (y, z) { y = Shape(x) z = Sub(x, x) }", "'z' does not depend on the inputs");
   ExpectNotChecked("g (float[2] x) => (y) { y = Constant<value = float {1}>() }", "does not depend on the inputs");
   ExpectNotChecked(
       R"(<ir_version: 10, opset_import: ["" : 21, "acme" : 1]> g (float[2] x) => (float[2] y) { y = acme.Magic(x) })",
@@ -182,6 +183,59 @@ TEST_F(Verify, WhatProvesNothingIsNotChecked) {
   EXPECT_EQ(waived.status, 0);
   EXPECT_THAT(waived.err, HasSubstr("warning: the answers were not checked"));
   EXPECT_TRUE(fs::exists(folder_ / "out.onnx"));
+}
+
+TEST_F(Verify, AnOutputThatNeverMovesIsStillCompared) {
+  const std::string head = "g (float[N] x) => (y, z) { y = Neg(x) ";
+  ExpectPasses(head + "z = Sub(x, x) }");
+  EXPECT_EQ(Compare(head + "z = Sub(x, x) }", head + "z = Div(x, x) }").status, 4);
+}
+
+TEST_F(Verify, InputsAreSoughtThatMoveTheOutputs) {
+  const auto model = [](const std::string& limit) {
+    return "g (float[N,2] x) => (y) <float[2] limit = {" + limit + "}> { y = Greater(x, limit) }";
+  };
+  ExpectPasses(model("750, 13000"));
+  EXPECT_EQ(Compare(model("750, 13000"), model("7500, 130000")).status, 4);
+}
+
+// It answers next to 0 on noise, where only its rounding errors would be compared.
+TEST_F(Verify, ADetectorIsShownSomethingToDetect) {
+  const auto model = [](const std::string& gain) {
+    return "g (float[1,1,64,64] x) => (y) <float bias = {-40}, float gain = {" + gain + R"(}> {
+        p = AveragePool <kernel_shape = [8,8], strides = [8,8]> (x) m = Mul(p, gain) z = Add(m, bias) y = Sigmoid(z) })";
+  };
+  ExpectPasses(model("16"));
+  EXPECT_EQ(Compare(model("16"), model("15.9")).status, 4);
+}
+
+// ONNX Runtime overlooks that the empty part has another shape, and leaves its share of the result unwritten.
+TEST_F(Verify, AModelNeverDiffersFromItself) {
+  const std::string head = "g (float[2,2] x) => (y) <int64[1] first = {0}, float[2,2] k = {1,2,3,4}> { ";
+  const std::string text = head + R"(n = NonZero(first) s = Shape <start = 1> (n) e = Slice(k, first, s)
+      y = Concat <axis = 1> (x, e) })";
+  EXPECT_EQ(Compare(text, text).status, 0);
+  EXPECT_THAT(Compare(text, head + "y = Concat <axis = 1> (x, k) }").err,
+              HasSubstr("does not give the same answers twice"));
+}
+
+TEST_F(Verify, EachRemedyIsAFlagOfThatCommandAndWasNotGivenAlready) {
+  const std::string still = "g (float[2] x) => (y) { y = Sub(x, x) }";
+  WriteFile(folder_ / "in.npz", Npz({{"x", Npy("<f4", "(2,)", "12341234")}}));
+  EXPECT_THAT(Compare(still, still).err, HasSubstr("--sample"));
+  EXPECT_THAT(Compare(still, still, {"--sample", "in.npz"}).err, Not(HasSubstr("--sample")));
+  const std::string sequence = "g (seq(float[2]) x) => (y) { y = ConcatFromSequence<axis = 0>(x) }";
+  EXPECT_THAT(Compare(sequence, sequence).err, Not(HasSubstr("--")));
+}
+
+TEST_F(Verify, TheResultMustLoadInADefaultSession) {
+  const auto model = [](int opset) {
+    return fmt::format(R"(<ir_version: 10, opset_import: ["" : {}]> g (float[2,3] x) => (float[3,2] y)
+        <float s = {{0.02}}, int8 z = {{0}}> {{ q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) y = Transpose(d) }})",
+                       opset);
+  };
+  EXPECT_THAT(Compare(model(13), model(21)).err, HasSubstr("with its own optimizations on"));
+  EXPECT_THAT(Run({"optimize", "a.onnx", "out.onnx", "--opset=21"}).err, HasSubstr("give --opset at most 20"));
 }
 
 TEST_F(Verify, AModelThatAmplifiesRoundingIsNotChecked) {

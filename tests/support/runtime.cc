@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <optional>
 #include <random>
+#include <ranges>
 
 #include "tests/support/files.h"
 
@@ -39,6 +41,8 @@ void WithElementType(DType dtype, const Body& body) {
       return body(double{});
     case DType::kFloat16:
       return body(_Float16{});
+    case DType::kBfloat16:
+      return body(__bf16{});
     case DType::kBool:
       return body(bool{});
     case DType::kInt8:
@@ -107,8 +111,38 @@ bool IsClose(long double wanted, long double got, DType dtype, Tolerance toleran
   if (std::isnan(wanted) || std::isnan(got)) return std::isnan(wanted) && std::isnan(got);
   if (tolerance == Tolerance::kNone) return wanted == got && std::signbit(wanted) == std::signbit(got);
   if (wanted == got || !IsFloatingPoint(dtype) || std::isinf(wanted)) return wanted == got;
-  const long double relative = dtype == DType::kFloat16 ? 1e-2 : dtype == DType::kFloat ? 1e-4 : 1e-9;
+  const long double relative = dtype == DType::kDouble    ? 1e-9
+                               : dtype == DType::kFloat   ? 1e-4
+                               : dtype == DType::kFloat16 ? 1e-2
+                                                          : 4e-2;
   return std::abs(wanted - got) <= relative * (std::abs(wanted) + 1);
+}
+
+// The size of an axis of a value, if the model declares it as a number. Otherwise 0.
+int64_t DeclaredSize(const onnx::GraphProto& graph, const std::string& name, int64_t axis) {
+  Ints shape;
+  if (const auto weight = std::ranges::find(graph.initializer(), name, &onnx::TensorProto::name);
+      weight != graph.initializer().end())
+    shape.assign_range(weight->dims());
+  if (const auto input = std::ranges::find(graph.input(), name, &onnx::ValueInfoProto::name);
+      input != graph.input().end())
+    shape.assign_range(input->type().tensor_type().shape().dim() |
+                       std::views::transform(&onnx::TensorShapeProto::Dimension::dim_value));
+  const int64_t place = axis < 0 ? axis + std::ssize(shape) : axis;
+  return place >= 0 && place < std::ssize(shape) ? shape[place] : 0;
+}
+
+// An input that only indexes tables may name any of their rows. Others are 0 or 1, which suit a mask and a count alike.
+int64_t IntegerLimit(const onnx::GraphProto& graph, const std::string& input) {
+  std::optional<int64_t> limit;
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (!std::ranges::contains(node.input(), input)) continue;
+    const bool indexes = node.op_type() == "Gather" && node.input(0) != input;
+    const int64_t rows =
+        indexes ? DeclaredSize(graph, node.input(0), node.attribute().empty() ? 0 : node.attribute(0).i()) : 0;
+    limit = std::min(limit.value_or(rows), rows);
+  }
+  return limit > 0 ? *limit : 2;
 }
 
 }  // namespace
@@ -126,9 +160,10 @@ Feeds RandomFeeds(const onnx::ModelProto& model, const Sizes& sizes, unsigned se
                                                                 : 3);
     }
     numbers.values.resize(CountElements(numbers.shape).value_or(0));
+    const int64_t limit = IntegerLimit(model.graph(), input.name());
     for (long double& value : numbers.values) {
-      value =
-          IsFloatingPoint(numbers.dtype) ? std::normal_distribution<float>()(random) : static_cast<float>(random() % 2);
+      value = IsFloatingPoint(numbers.dtype) ? std::normal_distribution<float>()(random)
+                                             : static_cast<float>(random() % limit);
     }
   }
   return feeds;

@@ -43,6 +43,7 @@ SPOIL(int, mkdir, (const char* path, mode_t mode), path, mode)
 SPOIL(int, rmdir, (const char* path), path)
 SPOIL(int, fchmod, (int file, mode_t mode), file, mode)
 SPOIL(int, fchown, (int file, uid_t owner, gid_t group), file, owner, group)
-SPOIL(ssize_t, splice, (int from, off_t* at, int to, off_t* into, size_t size, unsigned flags), from, at, to, into, size, flags)
+SPOIL(ssize_t, splice, (int from, off_t* at, int to, off_t* into, size_t size, unsigned flags), from, at, to, into,
+      size, flags)
 SPOIL(int, fsync, (int file), file)
 SPOIL(ssize_t, pwrite, (int file, const void* data, size_t size, off_t offset), file, data, size, offset)

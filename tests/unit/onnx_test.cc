@@ -32,10 +32,18 @@ std::string Refusal(const ModelProto& model, Files files = {}) {
                                                           : "another reason";
 }
 
+TEST(RoundTrip, AnEmptyTensorIsWrittenWithNoData) {
+  ModelProto model = ParseModel("g (float[2] x) => (y) { y = Concat <axis = 0> (x, none) }");
+  AddWeight(model, "none", {0}).set_raw_data("");
+  const TensorProto written = Optimize(model, {.only = {"prune"}}).model().graph().initializer(0);
+  EXPECT_EQ(written.dims(0), 0);
+  EXPECT_FALSE(written.has_raw_data());
+}
+
 TEST(RoundTrip, EveryElementTypeKeepsItsBytes) {
   ModelProto model = ParseModel(R"(<ir_version: 13, opset_import: ["" : 25]> g () => () {})");
   for (int type = TensorProto::FLOAT; type <= TensorProto::INT2 + 1; ++type) {
-    for (const int64_t count : {0, 5, 20001}) {
+    for (const int64_t count : {1, 5, 20001}) {
       TensorProto& tensor = *model.mutable_graph()->add_initializer();
       tensor.add_dims(count);
       tensor.set_data_type(type);

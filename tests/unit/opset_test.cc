@@ -21,7 +21,7 @@ onnx::ModelProto ModelOf(const OldNode& old) {
       g (float[N,2,4,4] x) => (y)
       <float[4] scales = {{1,1,1.5,2}}, float[4] halves = {{1,1,0.5,0.5}}, float[0] none = {{}}, int64[4] sizes = {{1,2,3,5}},
        float[2] k = {{1,2}}, int64[1,1,1,2] at = {{3,1}}, float[1,1,1,2] grid = {{0.3,-0.4}}, float[1,4] box = {{0,0,2,3}},
-       int64[1] first = {{0}}> {{ {} }})",
+       int64[1] first = {{0}}, int64 depth = {{3}}> {{ {} }})",
                                 old.opset, old.body));
 }
 
@@ -40,6 +40,13 @@ TEST(Opset, EveryChangedOperatorKeepsItsAnswers) {
       {9, "y = Slice <starts = [1], ends = [-1], axes = [2]> (x)"},
       {9, "y, i = TopK <k = 2> (x)"},
       {9, "y = Scatter <axis = 3> (x, at, grid)"},
+      {9, "y = Affine <alpha = 1.5, beta = 0.5> (x)"},
+      {9, "y = ImageScaler <scale = 0.5, bias = [1.0, 2.0]> (x)"},
+      {9, "y = ScaledTanh <alpha = 1.5, beta = 0.5> (x)"},
+      {9, "y = ParametricSoftplus <alpha = 1.5, beta = 0.5> (x)"},
+      {9, "y = ThresholdedRelu <alpha = 0.5> (x)"},
+      {9, "y = DynamicSlice(x, first, one, one)"},
+      {9, "s = Sub(one, at) y = OneHot(s, depth, k)"},
       {10, "y = Resize(x, scales)"},
       {10, "y = Resize <mode = \"linear\"> (x, halves)"},
       {10, "y = Clip <max = 0.5> (x)"},
@@ -96,6 +103,11 @@ TEST(Opset, RefusesByNode) {
               HasSubstr("Resize of 'y' cannot be raised to opset 11, since it may shrink an axis"));
   EXPECT_THAT(RefusalOf(ModelOf({11, "y = Softmax(x)"}), 13), HasSubstr("give --opset at most 12"));
   EXPECT_THAT(RefusalOf(ModelOf({11, "a, y = Dropout(x)"}), 13), HasSubstr("its mask"));
+  EXPECT_THAT(RefusalOf(ModelOf({9, "y = Crop <border = [1,1,1,1]> (x)"}), 13),
+              HasSubstr("Crop of 'y' cannot be raised to opset 10, since its operator was retired there"));
+  EXPECT_THAT(RefusalOf(ModelOf({17, "y = RandomNormalLike(x)"}), 23),
+              HasSubstr("no kernel for it there; give --opset at most 21"));
+  EXPECT_THAT(RefusalOf(ModelOf({17, "y = Bernoulli(x)"}), 23), HasSubstr("give a lower --opset"));
   EXPECT_THAT(RefusalOf(ModelOf({17, "y = Gelu(x)"}), 20), HasSubstr("a standard operator has its name"));
   EXPECT_THAT(RefusalOf(ModelOf({17, "y = Relu(x)"}), 99), HasSubstr("opset 99 is not known"));
 }

@@ -89,13 +89,26 @@ TEST(Functions, ThoseThatStayKeepTheirRoom) {
   EXPECT_EQ(result.Count("Identity"), 0);
 }
 
-TEST(Attention, WarnsIfAnInputMayBeEmpty) {
+TEST(LoadCheck, ShapeCodeThatHidesAFaultyBranchStaysAndTheRestIsOptimized) {
+  const auto model = ParseModel(
+      R"(g (float[N,6] x, bool c) => (y) <int64[2] head = {0,2}, int64[1] six = {6}, int64[1] two = {2}, int64[1] one = {1}> {
+      a = Neg(x) b = Neg(a) k = Div(six, two) t = Concat <axis = 0> (head, k) r = Reshape(b, t)
+      y = If(c) <then_branch = t () => (p) { p = Squeeze(r, one) }, else_branch = e () => (q) { q = ReduceMean <keepdims = 0> (r, one) }> })");
+  const Optimized result = Optimize(model);
+  EXPECT_THAT(result.summary.warnings, Contains(testing::Field(&Warning::code, "KEPT_LOADABLE")));
+  EXPECT_EQ(result.Count("Div"), 1);
+  EXPECT_EQ(result.Count("Neg"), 0);
+}
+
+TEST(Attention, IsFusedOnAnInputThatMayBeEmptyOnlyIfAskedAndThenWithAWarning) {
   const auto model = ParseModel(R"(<ir_version: 10, opset_import: ["" : 23]>
       g (float[N,2,3,4] q, float[N,2,4,5] k, float[N,2,5,4] v) => (float[N,2,3,4] y) {
         p = MatMul(q, k) w = Softmax(p) y = MatMul(w, v) })");
-  EXPECT_THAT(Optimize(model).summary.warnings,
+  EXPECT_EQ(Optimize(model).Count("Attention"), 0);
+  EXPECT_EQ(Optimize(model, {.dims = {{"N", 1, 8}}}).Count("Attention"), 1);
+  EXPECT_THAT(Optimize(model, {.opset = 23}).summary.warnings,
               testing::ElementsAre(testing::Field(&Warning::code, "ATTENTION_NEEDS_ELEMENTS")));
-  EXPECT_THAT(Optimize(model, {.dims = {{"N", 1, 8}}}).summary.warnings, testing::IsEmpty());
+  EXPECT_THAT(Optimize(model, {.dims = {{"N", 1, 8}}, .opset = 23}).summary.warnings, testing::IsEmpty());
 }
 
 TEST(Freezing, MakesConstantsOfDefaults) {

@@ -63,6 +63,47 @@ TEST(Sizes, OverridingANumberLeavesNoStaleOne) {
   EXPECT_EQ(Declared(Optimize(model, {.input_shapes = {{"x", {5, 3}}}})), "float[5,3]bool[]float[?,?]");
 }
 
+onnx::ModelProto Decoder(const std::string& total) {
+  onnx::ModelProto model =
+      ParseModel(R"(g (float[batch,seq] x, float[batch,total] mask, float[batch,past] cache) => (float[batch,all] y) {
+      all = Concat <axis = 1> (cache, x) y = Mul(all, mask) })");
+  auto& type = *model.mutable_graph()->mutable_input(1)->mutable_type()->mutable_tensor_type();
+  type.mutable_shape()->mutable_dim(1)->set_dim_param(total);
+  return model;
+}
+
+TEST(Sizes, ADimensionThatIsNamedAfterOthersIsFixedWithThem) {
+  const Options options{.dims = {{"past", 5, 5}, {"seq", 2, 2}}};
+  EXPECT_EQ(Declared(Optimize(Decoder("past + seq"), options)), "float[batch,2]float[batch,7]float[batch,7]");
+  // The 1 is the length that the sequence had at export.
+  EXPECT_THAT(Declared(Optimize(Decoder("past + 1"), options)), HasSubstr("float[batch,past + 1]"));
+}
+
+TEST(Sizes, ACacheGivesTheLengthOfTheMask) {
+  const auto optimize = [](const std::string& name, std::vector<DimRange> dims) {
+    const onnx::ModelProto model =
+        ParseModel("g (float[seq] x, float[total] mask, float[past] cache) => (float[" + name +
+                   "] present, y) { present = Concat <axis = 0> (cache, x) y = Neg(mask) }");
+    dims.append_range(std::vector<DimRange>{{"past", 5, 5}, {"seq", 2, 2}});
+    const auto result = TryOptimize({{"model.onnx", model.SerializeAsString()}}, {.dims = dims});
+    return result ? Declared(*result) : result.error().message;
+  };
+  EXPECT_EQ(optimize("total", {}), "float[2]float[7]float[7]");
+  EXPECT_THAT(optimize("total", {{"total", 1, 1}}), HasSubstr("'total' cannot be 1, since its parts make it 7"));
+  EXPECT_EQ(optimize("seq", {}), "float[2]float[total]float[7]");
+}
+
+TEST(Sizes, ContradictionsAreRefused) {
+  const auto refusal = [](const std::string& total, int64_t size) {
+    const auto result = TryOptimize({{"model.onnx", Decoder(total).SerializeAsString()}},
+                                    {.dims = {{"past", 5, 5}, {"seq", 2, 2}, {total, size, size}}});
+    return result ? "" : result.error().message;
+  };
+  EXPECT_THAT(refusal("past + seq", 1), HasSubstr("'past + seq' cannot be 1, since its parts make it 7"));
+  EXPECT_THAT(refusal("total", 6), HasSubstr("cannot take these sizes"));
+  EXPECT_EQ(refusal("past + seq", 7), "");
+}
+
 TEST(Sizes, MistakesAreNamed) {
   EXPECT_THAT(Refusal({.dims = {{"length", 1, 1}}}), HasSubstr("it has batch, seq"));
   EXPECT_THAT(Refusal({.dims = {{"seq", 3, 2}}}), HasSubstr("the lower first"));

@@ -1,6 +1,5 @@
 #include "core/runtime/program/fold.h"
 
-#include <malloc.h>
 #include <sys/time.h>
 
 #include <algorithm>
@@ -32,7 +31,7 @@ void LimitProcessorTime() {
 }
 
 RunResult<LoadedModel> Load(std::string_view model) {
-  return LoadedModel::Load(WHITTLE_TRY(MakeRunnable(model, nullptr, {})));
+  return LoadedModel::Load(WHITTLE_TRY(MakeRunnable(model, nullptr, {})), /*optimizes=*/false);
 }
 
 RunResult<LoadedModel> LoadInAnySpelling(std::string_view model) {
@@ -60,8 +59,6 @@ RunResult<std::vector<Answer>> Fold(const File& model, const std::vector<std::st
   const LoadedModel loaded = WHITTLE_TRY(LoadInAnySpelling(WHITTLE_TRY(Map(model)).bytes));
   const auto run_on = [&](uint8_t filler) {
     OrtHeap().Reset(filler, budget);
-    // For what kernels allocate by themselves.
-    mallopt(M_PERTURB, filler);
     return loaded.Run({}, outputs);
   };
   std::vector<Answer> first = WHITTLE_TRY(run_on(kFirstFiller));

@@ -1,5 +1,6 @@
 #include "core/runtime/program/heap.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -26,6 +27,8 @@ Heap::Heap(const OrtMemoryInfo* info) : OrtAllocator{}, info_(info) {
 
 void Heap::Reset(uint8_t filler, HeapBudget budget) {
   filler_ = filler;
+  // For what kernels allocate by themselves.
+  mallopt(M_PERTURB, filler);
   left_ = budget;
 }
 

@@ -55,7 +55,8 @@ class Server {
       return channel_.TakeFile();
     };
     Runnable runnable = WHITTLE_TRY(MakeRunnable(WHITTLE_TRY(Map(*file)).bytes, ask_for, options));
-    model_ = WHITTLE_TRY(LoadedModel::Load(std::move(runnable)));
+    model_ = WHITTLE_TRY(LoadedModel::Load(std::move(runnable), options.optimizes));
+    OrtHeap().Reset(options.filler, {});
     return {};
   }
 

@@ -154,10 +154,11 @@ RunResult<std::string> LoadOrt() {
 
 Heap& OrtHeap() { return *library.heap; }
 
-RunResult<LoadedModel> LoadedModel::Load(Runnable runnable) {
+RunResult<LoadedModel> LoadedModel::Load(Runnable runnable, bool optimizes) {
   const std::shared_ptr<OrtSessionOptions> options(WHITTLE_TRY(Get<OrtSessionOptions*>(&OrtApi::CreateSessionOptions)),
                                                    Api().ReleaseSessionOptions);
-  WHITTLE_TRY(Call(&OrtApi::SetSessionGraphOptimizationLevel, options.get(), ORT_DISABLE_ALL));
+  WHITTLE_TRY(
+      Call(&OrtApi::SetSessionGraphOptimizationLevel, options.get(), optimizes ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
   // A worker has one core, and sums then run in one order on every machine.
   WHITTLE_TRY(Call(&OrtApi::SetIntraOpNumThreads, options.get(), 1));
   // Every tensor is then a block of our heap.

@@ -1,4 +1,4 @@
-// ONNX Runtime's library, on one thread of the CPU and with its own optimizations off.
+// ONNX Runtime's library, on one thread of the CPU.
 #pragma once
 
 #include <memory>
@@ -17,7 +17,7 @@ Heap& OrtHeap();
 
 class LoadedModel {
  public:
-  static RunResult<LoadedModel> Load(Runnable runnable);
+  static RunResult<LoadedModel> Load(Runnable runnable, bool optimizes);
 
   // One answer for each name.
   RunResult<std::vector<Answer>> Run(const Feeds& feeds, const std::vector<std::string>& outputs) const;

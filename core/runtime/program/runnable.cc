@@ -11,6 +11,7 @@
 #include <cstring>
 #include <map>
 
+#include "core/runtime/program/weightless.h"
 #include "core/tensor/numbers.h"
 
 namespace whittle::runtime {
@@ -101,6 +102,7 @@ class Adapter {
     onnx::ModelProto model;
     if (!model.ParseFromString(serialized)) return Changed();
     model.clear_training_info();
+    if (options_.omits_weights) MakeWeightsInputs(model);
     WHITTLE_TRY(Adapt(*model.mutable_graph(), /*is_main=*/true));
     for (onnx::FunctionProto& function : *model.mutable_functions()) {
       for (onnx::NodeProto& node : *function.mutable_node()) WHITTLE_TRY(Adapt(node));
@@ -186,6 +188,9 @@ class Adapter {
   }
 
   RunResult<std::string_view> FindExternalData(const TensorProto& tensor) {
+    const int64_t count = CountElements(Ints(tensor.dims().begin(), tensor.dims().end())).value_or(0);
+    const size_t size = PackedSize(static_cast<DType>(tensor.data_type()), count);
+    if (options_.omits_weights) return StandIn(size);
     std::string location;
     size_t offset = 0;
     for (const auto& entry : tensor.external_data()) {
@@ -199,10 +204,15 @@ class Adapter {
       mapped_[location] = mapping.bytes;
     }
     const std::string_view file = mapped_[location];
-    const int64_t count = CountElements(Ints(tensor.dims().begin(), tensor.dims().end())).value_or(0);
-    const size_t size = PackedSize(static_cast<DType>(tensor.data_type()), count);
     if (offset > file.size() || size > file.size() - offset) return Changed();
     return file.substr(offset, size);
+  }
+
+  // For the few weights that cannot be inputs. Not zeros, which the runtime refuses as a divisor.
+  std::string_view StandIn(size_t size) {
+    const auto bytes = std::make_shared<const std::string>(size, '\1');
+    runnable_.owners.push_back(bytes);
+    return *bytes;
   }
 
   void PlaceOutside(TensorProto& tensor, std::string_view bytes) {

@@ -1,0 +1,119 @@
+#include "core/rules/attention_masks.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+
+#include "core/rules/ranges.h"
+
+namespace whittle::rules {
+namespace {
+
+using enum Op;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Range {
+  double magnitude() const { return std::max(-low, high); }
+
+  double low = -kInfinity;
+  double high = kInfinity;
+};
+
+Range Hull(const Range& a, const Range& b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+// Both must be finite.
+Range Combine(Op op, const Range& a, const Range& b) {
+  if (op == kAdd) return {a.low + b.low, a.high + b.high};
+  if (op == kSub) return {a.low - b.high, a.high - b.low};
+  if (op != kMul) return Hull(a, b);
+  const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+  return {low, high};
+}
+
+// An integer wraps, and a real rounds to infinity from half a step past its largest number.
+Range InType(const Range& range, DType dtype) {
+  if (dtype == DType::kBool) return {0, 1};
+  if (IsInteger(dtype)) {
+    const double half = std::ldexp(1, BitWidth(dtype) - 1);
+    const Range whole = IsSignedInteger(dtype) ? Range{-half, half} : Range{0, 2 * half};
+    return range.low >= whole.low && range.high < whole.high ? range : whole;
+  }
+  const double overflow = dtype == DType::kFloat16 ? 65520 : dtype == DType::kFloat ? 0x1.ffffffp127 : 0;
+  return range.magnitude() < overflow ? range : Range();
+}
+
+// The operands whose elements a node moves, adds or multiplies. None if it does anything else.
+std::vector<const Value*> SourcesOf(const Node& node) {
+  constexpr std::array kMoves = {kCast,  kExpand, kFlatten, kGather, kIdentity,  kNeg,      kReshape,
+                                 kSlice, kSplit,  kSqueeze, kTile,   kTranspose, kUnsqueeze};
+  constexpr std::array kCombines = {kAdd, kConcat, kMax, kMin, kMul, kSub};
+  if (std::ranges::contains(kMoves, node.op())) return {node.input(0)};
+  if (node.op() == kWhere) return {node.input(1), node.input(2)};
+  if (node.op() == kScatterND && node.attribute_or<std::string>("reduction", "none") == "none")
+    return {node.input(0), node.input(2)};
+  return std::ranges::contains(kCombines, node.op()) ? node.inputs() : std::vector<const Value*>();
+}
+
+class RangeFinder {
+ public:
+  RangeFinder(Patch& patch, bool inputs_are_flags) : patch_(patch), inputs_are_flags_(inputs_are_flags) {}
+
+  Range Of(const Value& value) {
+    constexpr size_t kMaxValues = 128;
+    const auto [entry, is_new] = known_.try_emplace(&value);
+    if (!is_new) return entry->second;
+    const bool is_followed = known_.size() <= kMaxValues && value.dtype() != DType::kBool;
+    return known_[&value] = InType(is_followed ? Derive(value) : Range(), value.dtype());
+  }
+
+ private:
+  Range Derive(const Value& value) {
+    if (value.is_constant()) return OfConstant(value);
+    const Node* node = value.producer();
+    if (node == nullptr) return inputs_are_flags_ && IsInteger(value.dtype()) ? Range{0, 1} : Range();
+    if (node->op() == kConstantOfShape) {
+      const auto* fill = node->attribute<Tensor>("value");
+      return fill == nullptr ? Range{0, 0} : OfConstant(patch_.Constant(*fill));
+    }
+    const Operation& operation = node->operation();
+    if (operation.op_type == "Trilu" && operation.domain.empty() && operation.callee == nullptr &&
+        node->input(0) != nullptr)
+      return Hull(Of(*node->input(0)), {0, 0});
+    std::optional<Range> result;
+    for (const Value* source : SourcesOf(*node)) {
+      const Range range = Of(*source);
+      if (std::isinf(range.magnitude())) return {};
+      result = result ? Combine(node->op(), *result, range) : range;
+    }
+    return result && node->op() == kNeg ? Combine(kSub, {0, 0}, *result) : result.value_or(Range());
+  }
+
+  Range OfConstant(const Value& constant) {
+    const Tensor* small =
+        constant.contents() != nullptr && constant.contents()->is_small() ? constant.contents() : nullptr;
+    if (IsInteger(constant.dtype())) {
+      const Ints ints = (small == nullptr ? std::nullopt : small->AsInts()).value_or(Ints());
+      if (ints.empty()) return {};
+      return {static_cast<double>(std::ranges::min(ints)), static_cast<double>(std::ranges::max(ints))};
+    }
+    const double magnitude = MagnitudeOf(patch_, constant);
+    const auto reals = (small == nullptr ? std::nullopt : small->AsReals()).value_or(std::vector<double>());
+    if (reals.empty() || std::isinf(magnitude)) return {-magnitude, magnitude};
+    return {std::ranges::min(reals), std::ranges::max(reals)};
+  }
+
+  Patch& patch_;
+  bool inputs_are_flags_;
+  std::unordered_map<const Value*, Range> known_;
+};
+
+}  // namespace
+
+double MaskMagnitude(Patch& patch, const Value& mask, bool inputs_are_flags) {
+  return RangeFinder(patch, inputs_are_flags).Of(mask).magnitude();
+}
+
+}  // namespace whittle::rules

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/rewrite/patch.h"
+
+namespace whittle::rules {
+
+// The largest magnitude that an element of an additive mask can have, by following how the model computes it. Infinity
+// if any step can overflow its type, or is not understood. An integer input holds only 0 and 1 if `inputs_are_flags`.
+double MaskMagnitude(Patch& patch, const Value& mask, bool inputs_are_flags);
+
+}  // namespace whittle::rules
