@@ -58,14 +58,15 @@ class Evaluator {
     Interpreter::Outcome outcome = interpreter_->Run(model).value();
     // An interpreter gives up after a few crashes.
     if (!outcome && outcome.error().contains("budget")) {
-      outcome = interpreter_.emplace(scratch_, 0).Run(model).value();
+      interpreter_ = std::make_unique<runtime::OrtInterpreter>(scratch_, 0);
+      outcome = interpreter_->Run(model).value();
     }
     return outcome;
   }
 
   std::shared_ptr<File> scratch_ = File::CreateScratch(fs::temp_directory_path()).value();
   OnnxSchemas schemas_;
-  std::optional<runtime::OrtInterpreter> interpreter_{std::in_place, scratch_, 0};
+  std::unique_ptr<runtime::OrtInterpreter> interpreter_ = std::make_unique<runtime::OrtInterpreter>(scratch_, 0);
 };
 
 }  // namespace

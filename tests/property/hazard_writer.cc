@@ -182,7 +182,7 @@ class HazardWriter : GraphText {
     const DType dtype = OneOf({DType::kFloat, DType::kFloat16});
     const std::string q = Cast(WithAxes("Unsqueeze", Steps(), {0, 1}, 13), dtype);
     std::string scores = Node("MatMul", {q, Node("Transpose", {q}, "perm = [0,1,3,2]")});
-    const double fill = OneOf<double>({-1e9, -1e4, std::numeric_limits<float>::lowest()});
+    const auto fill = OneOf<double>({-1e9, -1e4, std::numeric_limits<float>::lowest()});
     // With the flag set, these hide every row.
     for (int64_t masks = Between(0, 2); masks > 0; --masks)
       scores = Node("Add", {scores, Cast(Node("Mul", {Cast("flag", DType::kFloat), Real(fill)}), dtype)});

@@ -142,7 +142,7 @@ int64_t IntegerLimit(const onnx::GraphProto& graph, const std::string& input) {
         indexes ? DeclaredSize(graph, node.input(0), node.attribute().empty() ? 0 : node.attribute(0).i()) : 0;
     limit = std::min(limit.value_or(rows), rows);
   }
-  return limit > 0 ? *limit : 2;
+  return limit.value_or(0) > 0 ? limit.value_or(0) : 2;
 }
 
 }  // namespace

@@ -141,7 +141,7 @@ RunResult<std::string> LoadOrt() {
   void* entry = handle == nullptr ? nullptr : dlsym(handle, "OrtGetApiBase");
   if (entry == nullptr) return std::unexpected(OrtError{.message = dlerror()});
   const OrtApiBase& base = *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
-  const std::string version = base.GetVersionString();
+  std::string version = base.GetVersionString();
   library.api = base.GetApi(ORT_API_VERSION);
   if (library.api == nullptr) return std::unexpected(OrtError{.message = version + " is too old"});
   library.environment = WHITTLE_TRY(Get<OrtEnv*>(&OrtApi::CreateEnv, ORT_LOGGING_LEVEL_FATAL, "whittle"));
