@@ -183,7 +183,7 @@ std::optional<Append> AppendAt(const Graph& graph, size_t slot) {
   const Shape* after = concat->output(0)->shape();
   if (before == nullptr || after == nullptr) return std::nullopt;
   for (const auto& [name, old_size, size] : std::views::zip(*declared, *before, *after)) {
-    const Append append{
+    Append append{
         .name = name.declared_name(), .old_size = old_size.number().value_or(-1), .size = size.number().value_or(-1)};
     if (append.old_size >= 0 && append.size > append.old_size && declared->size() == after->size()) return append;
   }
