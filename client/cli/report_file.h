@@ -17,7 +17,6 @@ class ReportFiles {
     std::vector<std::filesystem::path> inputs;
     std::filesystem::path output;
     bool is_folder = false;
-    // Then a folder's files may be replaced, but for its models and their data.
   };
 
   // Before the job, so that a bad path costs no work and leaves no model without its report. No report may be an input.

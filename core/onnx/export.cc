@@ -276,8 +276,8 @@ EncodedModel EncodeWithin(const Model& model, const Names& names, Weights weight
   Encoder first(model, names, storage, options, kUnlimited);
   EncodedModel full = first.Encode();
   storage.shared = first.FindSharedRanges();
-  if (!storage.shared.empty()) full = encode(kUnlimited);
   if (!options.declares_inferred_types) return encode(0);
+  if (!storage.shared.empty()) full = encode(kUnlimited);
   if (full.size_bytes <= options.most_bytes) return full;
   EncodedModel bare = encode(0);
   if (bare.size_bytes > options.most_bytes) {

@@ -4,25 +4,16 @@
 
 #include "core/pipeline/stages.h"
 #include "core/runtime/session.h"
+#include "core/verify/compare.h"
 
 namespace whittle {
-namespace {
-
-bool AnyNode(const Model& model, bool (*holds)(const Node* node)) {
-  const auto holds_under = [&](const Graph* graph) {
-    return std::ranges::any_of(NodesUnder(*graph, Sealed::kInclude), holds);
-  };
-  return holds_under(&model.graph()) || std::ranges::any_of(model.functions(), holds_under, &Function::body);
-}
-
-}  // namespace
 
 bool HasBodies(const Model& model) {
-  return AnyNode(model, [](const Node* node) { return !node->bodies().empty(); });
+  return std::ranges::any_of(verify::NodesEverywhere(model), [](const Node* node) { return !node->bodies().empty(); });
 }
 
 bool HasFragileQuantizers(const Model& model) {
-  return AnyNode(model, [](const Node* node) {
+  return std::ranges::any_of(verify::NodesEverywhere(model), [](const Node* node) {
     const Value* codes = node->op() == Op::kQuantizeLinear     ? node->output(0)
                          : node->op() == Op::kDequantizeLinear ? node->input(0)
                                                                : nullptr;
