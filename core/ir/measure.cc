@@ -16,7 +16,9 @@ std::vector<const Graph*> AllGraphs(const Model& model) {
 
 bool IsConstantNode(const Node& node) { return node.op_type() == "Constant" && node.operation().domain.empty(); }
 
-int64_t CountCopies(const Graph& graph) { return std::ranges::count(OutputsNeedingCopies(graph), true); }
+int64_t CountCopies(const Model& model, const Graph& graph) {
+  return std::ranges::count(OutputsNeedingCopies(graph, model.header().OpsetOf("")), true);
+}
 
 int64_t BytesOf(const SparseTensor& sparse) { return sparse.values.byte_size() + sparse.indices.byte_size(); }
 
@@ -41,7 +43,7 @@ GraphSize Measure(const Model& model) {
     size.constant_bytes += StoredBytes(holder);
   };
   for (const Graph* graph : AllGraphs(model)) {
-    size.nodes += CountCopies(*graph);
+    size.nodes += CountCopies(model, *graph);
     for (const Node& node : graph->nodes()) {
       if (IsConstantNode(node)) {
         count_constant(node);
@@ -60,7 +62,7 @@ GraphSize Measure(const Model& model) {
 std::map<std::string, int64_t> CountOps(const Model& model) {
   std::map<std::string, int64_t> counts;
   for (const Graph* graph : AllGraphs(model)) {
-    if (const int64_t copies = CountCopies(*graph); copies > 0) counts["Identity"] += copies;
+    if (const int64_t copies = CountCopies(model, *graph); copies > 0) counts["Identity"] += copies;
     for (const Node& node : graph->nodes()) {
       const std::string& domain = node.operation().domain;
       if (!IsConstantNode(node)) ++counts[domain.empty() ? node.op_type() : domain + "::" + node.op_type()];

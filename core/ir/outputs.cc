@@ -8,18 +8,16 @@
 namespace whittle {
 namespace {
 
-// OpenVINO cannot read one as an output. Identity takes these types at every opset, and export has a spelling of its
-// own for an empty list of sizes.
-bool IsEmptyConstant(const Value& value) {
-  return value.role() == Value::Role::kConstant && value.contents() != nullptr && value.contents()->count() == 0 &&
-         HoldsNumbers(value.dtype()) && (value.dtype() != DType::kInt64 || value.contents()->shape().size() > 1);
+// OpenVINO cannot read one as a model's output. Identity takes these types at every opset.
+bool IsEmptyConstantOutput(const Value& value) {
+  return value.role() == Value::Role::kConstant && value.is_returned() && !value.is_pinned() &&
+         value.contents() != nullptr && value.contents()->count() == 0 && HoldsNumbers(value.dtype());
 }
 
 // Whether the value can be this output with no copy, if it is no other output too.
 bool CanBeOutput(const Graph& graph, size_t slot, const Value& value) {
   const bool is_new = value.graph() == nullptr;
   if (!is_new && value.graph() != &graph) return graph.is_sealed() && value.name() == graph.ports()[slot].name;
-  if (IsEmptyConstant(value) && graph.owner() == nullptr && !value.is_pinned()) return false;
   if (value.name() == graph.ports()[slot].name) return true;
   // Not even a Loop's state that is handed on unchanged: OpenVINO refuses a body that returns its own input.
   if (value.role() == Value::Role::kInput) return false;
@@ -35,13 +33,20 @@ bool Reads(const Node& return_node, const Value& value) {
 
 }  // namespace
 
-std::vector<bool> OutputsNeedingCopies(const Graph& graph) {
+bool IsWrittenAsEmptyList(const Value& value, int64_t opset) {
+  return IsEmptyConstantOutput(value) && value.dtype() == DType::kInt64 && value.shape()->size() == 1 && opset >= 13;
+}
+
+std::vector<bool> OutputsNeedingCopies(const Graph& graph, int64_t opset) {
   std::vector<bool> needs_copy;
   std::unordered_map<const Value*, const std::string*> name_taken;
   for (size_t slot = 0; slot < graph.ports().size(); ++slot) {
     const Value* value = graph.return_node().input(slot);
     const std::string& name = graph.ports()[slot].name;
-    needs_copy.push_back(!CanBeOutput(graph, slot, *value) || *name_taken.emplace(value, &name).first->second != name);
+    const bool is_unreadable =
+        graph.owner() == nullptr && IsEmptyConstantOutput(*value) && !IsWrittenAsEmptyList(*value, opset);
+    needs_copy.push_back(is_unreadable || !CanBeOutput(graph, slot, *value) ||
+                         *name_taken.emplace(value, &name).first->second != name);
   }
   return needs_copy;
 }

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/base/text.h"
+#include "core/ir/outputs.h"
 #include "core/onnx/names.h"
 #include "core/onnx/protos.h"
 #include "core/onnx/tensor_writer.h"
@@ -160,12 +161,7 @@ class Encoder {
     return rope;
   }
 
-  // Such as the shape of a scalar. OpenVINO reads it rightly only as the list of a Constant, from opset 13 on.
-  bool IsEmptyListOutput(const Value& value) const {
-    return value.is_returned() && value.role() == Value::Role::kConstant && !value.is_pinned() &&
-           value.dtype() == DType::kInt64 && value.type().static_shape() == Ints{0} &&
-           model_.header().OpsetOf("") >= 13;
-  }
+  bool IsEmptyListOutput(const Value& value) const { return IsWrittenAsEmptyList(value, model_.header().OpsetOf("")); }
 
   bool MustBeInput(const Value& initializer) const {
     return model_.header().lists_initializers_as_inputs() && !initializer.graph()->is_sealed();

@@ -21,7 +21,7 @@ bool IsStoredConstant(const Value* value) {
 
 }  // namespace
 
-Names::Names(const Model& model) : of_value_(model.value_id_limit()) {
+Names::Names(const Model& model) : opset_(model.header().OpsetOf("")), of_value_(model.value_id_limit()) {
   NameScope(model.graph());
   for (const Function& function : model.functions()) NameScope(*function.body);
 }
@@ -57,7 +57,7 @@ void Names::NameInterface(const Graph& graph, std::vector<std::string>& claimed)
   };
   for (const Value* input : graph.inputs()) of_value_[input->id()] = claim(input->name(), input);
 
-  const std::vector<bool> needs_copy = OutputsNeedingCopies(graph);
+  const std::vector<bool> needs_copy = OutputsNeedingCopies(graph, opset_);
   std::vector<std::string>& outputs = of_outputs_[&graph];
   // A graph may list one output twice.
   std::unordered_map<std::string_view, std::string> granted;

@@ -27,6 +27,7 @@ class Names {
   std::string Claim(const std::string& wanted, const Value* value, std::vector<std::string>& claimed);
   bool HidesCapturedValue(const Graph& body, const std::string& name) const;
 
+  int64_t opset_;
   std::vector<std::string> of_value_;
   std::unordered_map<const Graph*, std::vector<std::string>> of_outputs_;
   std::unordered_map<std::string, int> in_scope_;

@@ -38,8 +38,10 @@ def test_random_graphs_keep_their_answers_in_openvino():
            { y = Relu(x) s = Shape(x) }""",
         """<ir_version: 8, opset_import: ["" : 17]> g (float[2,2] x) => (float y, int64[0] s, float[0,2] e)
            <int64[2] none = {0,2}> { y = ReduceSum <keepdims = 0> (x) s = Shape(y) e = ConstantOfShape(none) }""",
+        """<ir_version: 7, opset_import: ["" : 12]> g (float[2,2] x) => (float y, int64[0] s)
+           { y = ReduceSum <keepdims = 0> (x) s = Shape(y) }""",
     ],
-    ids=["an empty default", "a folded output at IR 3", "an empty folded output"],
+    ids=["an empty default", "a folded output at IR 3", "an empty folded output", "an empty folded list at opset 12"],
 )
 def test_openvino_reads_what_is_written_for(text, tmp_path):
     model = onnx.parser.parse_model(text)
