@@ -138,6 +138,9 @@ Outcome FuseAttention(const Node& root, Patch& patch) {
     const Value& mask = scores->masks.size() == 1 ? *scores->masks.front() : patch.Emit(Op::kAdd, scores->masks);
     const double largest = MaskMagnitude(patch, mask, /*inputs_are_flags=*/AsksForFusions(patch.options()));
     if (std::isinf(largest)) return Decline("the mask may hide a whole row with -inf, on which runtimes differ");
+    if (scores->masks.size() == 2 &&
+        MasksMayCancel(patch, *scores->masks[0], *scores->masks[1], AsksForFusions(patch.options())))
+      return Decline("its two masks may be large and cancel");
     inputs.push_back(&WithBothLengths(patch, AboveLowest(patch, mask, largest), *scores->q, k));
   }
   return patch.Replace(patch.Emit(Op::kAttention, inputs, {{"scale", scale}}));

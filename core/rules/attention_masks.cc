@@ -101,7 +101,8 @@ class RangeFinder {
     }
     const double magnitude = MagnitudeOf(patch_, constant);
     const auto reals = (small == nullptr ? std::nullopt : small->AsReals()).value_or(std::vector<double>());
-    if (reals.empty() || std::isinf(magnitude)) return {-magnitude, magnitude};
+    if (std::isinf(magnitude)) return {};
+    if (reals.empty()) return {-magnitude, MagnitudeOf(patch_, patch_.Emit(kRelu, {&constant}))};
     return {std::ranges::min(reals), std::ranges::max(reals)};
   }
 
@@ -114,6 +115,14 @@ class RangeFinder {
 
 double MaskMagnitude(Patch& patch, const Value& mask, bool inputs_are_flags) {
   return RangeFinder(patch, inputs_are_flags).Of(mask).magnitude();
+}
+
+bool MasksMayCancel(Patch& patch, const Value& first, const Value& second, bool inputs_are_flags) {
+  RangeFinder finder(patch, inputs_are_flags);
+  const Range a = finder.Of(first);
+  const Range b = finder.Of(second);
+  const double cancelled = std::max({0.0, std::min(-a.low, b.high), std::min(a.high, -b.low)});
+  return !IsModerateShift(cancelled, DType::kFloat);
 }
 
 }  // namespace whittle::rules
