@@ -14,6 +14,13 @@ bool IsEmptyConstantOutput(const Value& value) {
          value.contents() != nullptr && value.contents()->count() == 0 && HoldsNumbers(value.dtype());
 }
 
+// OpenVINO takes an earlier output that a body captures for one more output of that body.
+bool IsCapturedEarlyOutput(const Graph& graph, size_t slot, const Value& value) {
+  const auto is_capture = [&](const Use& use) { return use.user().graph() != &graph; };
+  return !graph.is_sealed() && slot + 1 < graph.ports().size() && !value.is_pinned() && HoldsNumbers(value.dtype()) &&
+         value.role() == Value::Role::kResult && std::ranges::any_of(value.uses(), is_capture);
+}
+
 // Whether the value can be this output with no copy, if it is no other output too.
 bool CanBeOutput(const Graph& graph, size_t slot, const Value& value) {
   const bool is_new = value.graph() == nullptr;
@@ -45,8 +52,8 @@ std::vector<bool> OutputsNeedingCopies(const Graph& graph, int64_t opset) {
     const std::string& name = graph.ports()[slot].name;
     const bool is_unreadable =
         graph.owner() == nullptr && IsEmptyConstantOutput(*value) && !IsWrittenAsEmptyList(*value, opset);
-    needs_copy.push_back(is_unreadable || !CanBeOutput(graph, slot, *value) ||
-                         *name_taken.emplace(value, &name).first->second != name);
+    needs_copy.push_back(is_unreadable || IsCapturedEarlyOutput(graph, slot, *value) ||
+                         !CanBeOutput(graph, slot, *value) || *name_taken.emplace(value, &name).first->second != name);
   }
   return needs_copy;
 }

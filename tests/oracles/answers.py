@@ -1,22 +1,27 @@
 """Runs models in other programs, and compares what they answer."""
 
+import math
 import warnings
 
 import numpy as np
 import onnx.reference
 import onnxruntime
+from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_conv_transpose
 
 onnxruntime.set_default_logger_severity(4)
 
 TOLERANCES = {"bfloat16": 4e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-6}
 
 
-def ort_session(model, optimizes=False):
+def ort_session(model, optimizes=False, without=()):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     if not optimizes:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=list(without)
+    )
     return lambda feeds: session.run(None, feeds)
 
 
@@ -24,8 +29,32 @@ def default_session(model):
     return ort_session(model, optimizes=True)
 
 
-def reference(model):
-    evaluator = onnx.reference.ReferenceEvaluator(model)
+class Gelu(OpRun):
+    """The evaluator expands its own from the operand's declared type, which a captured value does not have."""
+
+    def _run(self, x, approximate="none"):
+        wide = x.astype(np.float64)
+        if approximate == "tanh":
+            gate = np.tanh(math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3))
+        else:
+            gate = np.vectorize(math.erf, otypes=[np.float64])(wide / math.sqrt(2))
+        return (np.asarray(0.5 * wide * (1 + gate)).astype(x.dtype),)
+
+
+class ConvTranspose(op_conv_transpose.ConvTranspose):
+    """The evaluator's own gives every group the bias of the first."""
+
+    def _run(self, X, W, B=None, **attributes):  # noqa: N803 (the base class calls it by these names)
+        (y,) = super()._run(X, W, None, **attributes)
+        return (y if B is None else y + B.reshape(-1, *[1] * (y.ndim - 2)),)
+
+
+def mended_reference(model):
+    return reference(model, [Gelu, ConvTranspose])
+
+
+def reference(model, own_operators=None):
+    evaluator = onnx.reference.ReferenceEvaluator(model, new_ops=own_operators)
 
     def run(feeds):
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

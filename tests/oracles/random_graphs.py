@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from answers import default_session, difference, ort_session, reference
+from answers import default_session, difference, ort_session, mended_reference
 from programs import CORES, HELPERS, in_parallel, optimize_folder
 
 FLAGS = [
@@ -32,8 +32,17 @@ COMPARED, NOT_RUN, CRASHED = "compared", "it does not run the original", "it cra
 REFUSED, EMPTY_ATTENTION = "the request is refused by name", "Attention that was asked for refuses an empty operand"
 ASTRAY = "it is wrong on the original"
 VENDOR = "the result is for ONNX Runtime"
+OWN_FUSION = "its own ReshapeFusion writes a -1 that an empty input cannot resolve"
 # The share of the graphs that each excuse may cover, under any one oracle.
-CAPS = {CRASHED: 0.002, REFUSED: 0.005, EMPTY_ATTENTION: 0.005, ASTRAY: 0.02, VENDOR: 0.03, NOT_RUN: 0.08}
+CAPS = {
+    CRASHED: 0.002,
+    REFUSED: 0.005,
+    EMPTY_ATTENTION: 0.005,
+    ASTRAY: 0.02,
+    VENDOR: 0.03,
+    OWN_FUSION: 0.002,
+    NOT_RUN: 0.08,
+}
 RESULT_RUNS = "the original has run, and the result is next"
 
 
@@ -88,10 +97,20 @@ class Comparison:
         trials = zip(feeds, answers_of(ort_session, self.original, feeds), strict=True)
         return [(feeds, answers) for feeds, answers in trials if not has_failed(answers)]
 
+    @property
+    def trials_with_elements(self):
+        """No size runs to zero in these. Where a window does not fit its input, OpenVINO writes past its buffers."""
+        empties = [[np.size(each) == 0 for each in answers] for _, answers in self.trials]
+        return [
+            (feeds, answers)
+            for (feeds, answers), own in zip(self.trials, empties, strict=True)
+            if own == empties[0] and all(each.size for each in feeds.values())
+        ]
+
     def verdict(self, oracle, is_quick, note_result_runs):
         """With `is_quick`, the oracle runs the original only if its answers for the result are in doubt."""
         is_ort = oracle in (ort_session, default_session)
-        trials = [trial for trial in self.trials if is_ort or all(each.size for each in trial[0].values())]
+        trials = self.trials if is_ort else self.trials_with_elements
         if self.result is None:
             failure = self.summary["failure"]
             if not trials and failure["reason"] != "INVARIANT_BROKEN":
@@ -107,22 +126,29 @@ class Comparison:
             return COMPARED
         own = plain if oracle == ort_session else answers_of(oracle, self.original, feeds)
         rows = [row for row in zip(feeds, plain, own, strict=True) if not has_failed(row[2])]
+        # Where an oracle departs from the original's answers, as when it reads past an input, it may also crash.
+        sound = [row for row in rows if self.may_hold_ort_bug(oracle) or not differ(row[1], row[2])]
+        verdicts = [ASTRAY] * (len(rows) - len(sound))
         note_result_runs()
-        got = answers_of(oracle, self.result, [row[0] for row in rows])
-        verdicts = [self.judge(oracle, *row[1:], answers) for row, answers in zip(rows, got, strict=True)]
+        got = answers_of(oracle, self.result, [row[0] for row in sound])
+        verdicts += [self.judge(oracle, row[0], row[2], answers) for row, answers in zip(sound, got, strict=True)]
         return max(verdicts, key=lambda each: (isinstance(each, Fault), each != COMPARED), default=NOT_RUN)
 
     def may_hold_ort_bug(self, oracle):
         """Where the reference departs from the runtime on a node that was folded there, the runtime may be wrong."""
-        return oracle == reference and self.applied("interpret-constants")
+        return oracle == mended_reference and self.applied("interpret-constants")
 
-    def judge(self, oracle, plain, wanted, got):
+    def judge(self, oracle, feeds, wanted, got):
         if not (fault := differ(wanted, got)):
             return COMPARED
         was_asked = any(flag.startswith(("--opset", "--target")) for flag in flags_of(self.seed))
         if was_asked and "Attention" in fault and "must be greater than 0" in fault:
             return EMPTY_ATTENTION
-        return ASTRAY if differ(plain, wanted) and not self.may_hold_ort_bug(oracle) else Fault(fault[-300:])
+        if oracle == default_session and not all(each.size for each in feeds.values()):
+            unfused = functools.partial(ort_session, optimizes=True, without=["ReshapeFusion"])
+            if not differ(wanted, *answers_of(unfused, self.result, [feeds])):
+                return OWN_FUSION
+        return Fault(fault[-300:])
 
     def applied(self, name):
         rules = (rule for each in self.summary["passes"] for rule in each["rules"])

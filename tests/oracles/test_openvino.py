@@ -40,8 +40,18 @@ def test_random_graphs_keep_their_answers_in_openvino():
            <int64[2] none = {0,2}> { y = ReduceSum <keepdims = 0> (x) s = Shape(y) e = ConstantOfShape(none) }""",
         """<ir_version: 7, opset_import: ["" : 12]> g (float[2,2] x) => (float y, int64[0] s)
            { y = ReduceSum <keepdims = 0> (x) s = Shape(y) }""",
+        """<ir_version: 8, opset_import: ["" : 17]> g (float[2,2] x) => (float[2,2] first, float[2,2] y)
+           <float zero = {0}> { first = Relu(x) same = Relu(x) sum = ReduceSum <keepdims = 0> (x) c = Less(sum, zero)
+           y = If(c) <then_branch = t () => (float[2,2] a) { a = Neg(same) },
+                      else_branch = e () => (float[2,2] b) { b = Abs(x) }> }""",
     ],
-    ids=["an empty default", "a folded output at IR 3", "an empty folded output", "an empty folded list at opset 12"],
+    ids=[
+        "an empty default",
+        "a folded output at IR 3",
+        "an empty folded output",
+        "an empty folded list at opset 12",
+        "an output that a branch captures",
+    ],
 )
 def test_openvino_reads_what_is_written_for(text, tmp_path):
     model = onnx.parser.parse_model(text)
