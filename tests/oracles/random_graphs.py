@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from answers import default_session, difference, ort_session, mended_reference
+from answers import default_session, difference, mended_reference, ort_session
 from programs import CORES, HELPERS, in_parallel, optimize_folder
 
 FLAGS = [

@@ -1,4 +1,4 @@
-from answers import default_session, ort_session, mended_reference
+from answers import default_session, mended_reference, ort_session
 from random_graphs import check_random_graphs
 
 
