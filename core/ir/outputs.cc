@@ -18,7 +18,7 @@ bool IsEmptyConstantOutput(const Value& value) {
 bool IsCapturedEarlyOutput(const Graph& graph, size_t slot, const Value& value) {
   const auto is_capture = [&](const Use& use) { return use.user().graph() != &graph; };
   return !graph.is_sealed() && slot + 1 < graph.ports().size() && !value.is_pinned() && HoldsNumbers(value.dtype()) &&
-         value.role() == Value::Role::kResult && std::ranges::any_of(value.uses(), is_capture);
+         value.role() != Value::Role::kInput && std::ranges::any_of(value.uses(), is_capture);
 }
 
 // Whether the value can be this output with no copy, if it is no other output too.

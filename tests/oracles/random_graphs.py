@@ -32,7 +32,7 @@ COMPARED, NOT_RUN, CRASHED = "compared", "it does not run the original", "it cra
 REFUSED, EMPTY_ATTENTION = "the request is refused by name", "Attention that was asked for refuses an empty operand"
 ASTRAY = "it is wrong on the original"
 VENDOR = "the result is for ONNX Runtime"
-OWN_FUSION = "its own ReshapeFusion writes a -1 that an empty input cannot resolve"
+OWN_FUSION = "its own ReshapeFusion writes a -1 that an empty tensor cannot resolve"
 # The share of the graphs that each excuse may cover, under any one oracle.
 CAPS = {
     CRASHED: 0.002,
@@ -126,29 +126,26 @@ class Comparison:
             return COMPARED
         own = plain if oracle == ort_session else answers_of(oracle, self.original, feeds)
         rows = [row for row in zip(feeds, plain, own, strict=True) if not has_failed(row[2])]
-        # Where an oracle departs from the original's answers, as when it reads past an input, it may also crash.
-        sound = [row for row in rows if self.may_hold_ort_bug(oracle) or not differ(row[1], row[2])]
-        verdicts = [ASTRAY] * (len(rows) - len(sound))
         note_result_runs()
-        got = answers_of(oracle, self.result, [row[0] for row in sound])
-        verdicts += [self.judge(oracle, row[0], row[2], answers) for row, answers in zip(sound, got, strict=True)]
+        got = answers_of(oracle, self.result, [row[0] for row in rows])
+        verdicts = [self.judge(oracle, *row, answers) for row, answers in zip(rows, got, strict=True)]
         return max(verdicts, key=lambda each: (isinstance(each, Fault), each != COMPARED), default=NOT_RUN)
 
     def may_hold_ort_bug(self, oracle):
         """Where the reference departs from the runtime on a node that was folded there, the runtime may be wrong."""
         return oracle == mended_reference and self.applied("interpret-constants")
 
-    def judge(self, oracle, feeds, wanted, got):
+    def judge(self, oracle, feeds, plain, wanted, got):
         if not (fault := differ(wanted, got)):
             return COMPARED
         was_asked = any(flag.startswith(("--opset", "--target")) for flag in flags_of(self.seed))
         if was_asked and "Attention" in fault and "must be greater than 0" in fault:
             return EMPTY_ATTENTION
-        if oracle == default_session and not all(each.size for each in feeds.values()):
+        if oracle == default_session and has_failed(got):
             unfused = functools.partial(ort_session, optimizes=True, without=["ReshapeFusion"])
             if not differ(wanted, *answers_of(unfused, self.result, [feeds])):
                 return OWN_FUSION
-        return Fault(fault[-300:])
+        return ASTRAY if differ(plain, wanted) and not self.may_hold_ort_bug(oracle) else Fault(fault[-300:])
 
     def applied(self, name):
         rules = (rule for each in self.summary["passes"] for rule in each["rules"])
