@@ -20,6 +20,7 @@ dependencies:
   - libgrpc=1.83.1
   - libonnx=1.22.0
   - libprotobuf=7.35.1
+  - libzip=1.12.1
   - openssl=3.6.5
   - prometheus-cpp=1.3.0
   - zlib=1.3.2

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "core/base/error.h"
@@ -40,6 +41,9 @@ struct Request {
 
   // For Whittle's own use: what the requests of one run share. Without it, a request is a run by itself.
   std::shared_ptr<Publisher> publisher;
+
+  // A request to stop, from any thread, ends the call with CANCELLED and leaves the output as it was.
+  std::stop_token stop_token;
 };
 
 Result<v1::Summary> OptimizeLocally(const Request& request);

@@ -35,7 +35,7 @@ install(TARGETS ${exported} EXPORT whittle-targets
   INCLUDES DESTINATION include include/whittle)
 install(FILES client/client.h DESTINATION include/whittle/client COMPONENT client)
 install(FILES core/base/error.h DESTINATION include/whittle/core/base COMPONENT client)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/generated/whittle/v1 DESTINATION include/whittle COMPONENT client
+install(DIRECTORY ${PROJECT_BINARY_DIR}/rpc/generated/whittle/v1 DESTINATION include/whittle COMPONENT client
   FILES_MATCHING PATTERN "*.h")
 
 set(package_folder lib/cmake/whittle)

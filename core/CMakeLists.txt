@@ -1,17 +1,25 @@
 # Errors, files, options and reports: all that the server process needs of core.
-add_library(whittle_base STATIC
-  base/child_process.cc base/dependencies.cc base/descriptor_passing.cc base/error.cc base/file.cc base/report.cc
-  base/sha256.cc base/standard_streams.cc base/text.cc)
+file(GLOB sources CONFIGURE_DEPENDS api/*.cc base/*.cc)
+add_library(whittle_base STATIC ${sources})
 target_link_libraries(whittle_base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto)
-set_source_files_properties(base/report.cc PROPERTIES COMPILE_DEFINITIONS WHITTLE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(api/report.cc PROPERTIES COMPILE_DEFINITIONS WHITTLE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB sources CONFIGURE_DEPENDS
-  sym/*.cc tensor/*.cc ir/*.cc ops/*.cc eval/*.cc axes/*.cc onnx/*.cc rewrite/*.cc rules/*.cc passes/*.cc pipeline/*.cc
-  runtime/*.cc verify/*.cc)
+  sym/*.cc tensor/*.cc ir/*.cc ops/*.cc numpy/*.cc onnx/*.cc fold/*.cc infer/*.cc rewrite/*.cc axes/*.cc rules/*.cc
+  passes/*.cc targets/*/*.cc opset/*.cc interface/*.cc runtime/*.cc verify/*.cc pipeline/*.cc job/*.cc)
 add_library(whittle_core STATIC ${sources})
 target_link_libraries(whittle_core
   PUBLIC whittle_base whittle_kernels
-  PRIVATE Boost::headers ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
+  PRIVATE Boost::headers ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf libzip::zip)
+
+# For onnx/onnx_schemas.cc: a line for each schema of the standard domain.
+find_file(ONNX_OPERATOR_SETS onnx/defs/operator_sets.h REQUIRED)
+set(declaration "^class ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME\\(Onnx, ([0-9]+, [A-Za-z0-9]+)\\).*")
+file(STRINGS ${ONNX_OPERATOR_SETS} schemas REGEX ${declaration})
+list(TRANSFORM schemas REPLACE ${declaration} "WHITTLE_SCHEMA(\\1)")
+list(JOIN schemas "\n" schemas)
+file(GENERATE OUTPUT generated/schema_factories.inc CONTENT "${schemas}\n")
+set_source_files_properties(onnx/onnx_schemas.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 file(GLOB sources CONFIGURE_DEPENDS runtime/program/*.cc)
 add_executable(whittle-runtime ${sources})

@@ -25,7 +25,7 @@ file(GENERATE OUTPUT generated/embedded_sources.h CONTENT "${embedded}}\n")
 set(loops cpu/cast_loops.cc cpu/map_loops.cc cpu/matmul_loops.cc cpu/move_loops.cc cpu/reduce_loops.cc)
 add_library(whittle_kernels STATIC
   api/plan.cc
-  cpu/cpu_backend.cc cpu/puller.cc cpu/schedule.cc ${loops}
+  cpu/cpu_backend.cc cpu/block_evaluator.cc cpu/schedule.cc ${loops}
   opencl/builder.cc opencl/chains.cc opencl/device_run.cc opencl/devices.cc opencl/opencl_backend.cc opencl/pieces.cc
   opencl/programs.cc opencl/session.cc opencl/transfers.cc)
 target_compile_features(whittle_kernels PUBLIC cxx_std_23)

@@ -13,7 +13,7 @@
 
 #include "core/base/sha256.h"
 #include "core/base/text.h"
-#include "proto/credentials.h"
+#include "rpc/credentials.h"
 
 namespace whittle::server {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "proto/durations.h"
+#include "rpc/attachments.h"
+#include "rpc/durations.h"
 #include "server/receive.h"
 
 namespace whittle::server {
@@ -44,11 +45,9 @@ class Call {
   // Waits for the job's end even if the caller has gone, since it holds a worker and disk until then.
   Result<v1::Summary> Run() {
     Assignment assignment;
-    *assignment.mutable_options() = received_.options;
-    assignment.mutable_inputs()->Assign(received_.files.begin(), received_.files.end());
-    assignment.set_sample_file(received_.sample_file);
-    assignment.set_most_nodes(limits().nodes);
-    assignment.set_deepest_nesting(limits().nesting);
+    *assignment.mutable_request() = received_.request;
+    assignment.set_max_nodes(limits().nodes);
+    assignment.set_max_nesting(limits().nesting);
     const auto job = std::make_shared<PooledJob>(std::move(assignment), caller_.key, received_.space);
     facilities_.pool.Submit(job);
     Result<> relayed = Send(progress_);
@@ -77,11 +76,10 @@ class Call {
   void Note(v1::Summary& summary) const {
     // The upload has the digests of the inputs, so the worker need not read them again.
     summary.mutable_input()->clear_files();
-    for (const v1::File& file : received_.files) {
-      const bool is_sample = !received_.sample_file.empty() && file.name() == received_.sample_file;
-      const bool is_bound =
-          !file.name().empty() && std::ranges::contains(received_.options.binds(), file.name(), &v1::Binding::file);
-      if (&file == &received_.files.front() || (!is_sample && !is_bound)) *summary.mutable_input()->add_files() = file;
+    const std::vector<std::string> attachments = AttachmentsOf(received_.request);
+    for (const v1::File& file : received_.request.files()) {
+      if (&file == &received_.request.files(0) || !std::ranges::contains(attachments, file.name()))
+        *summary.mutable_input()->add_files() = file;
     }
     caller_.record.set_input_nodes(summary.input().size().nodes());
     caller_.record.set_output_nodes(summary.output().size().nodes());
@@ -94,7 +92,7 @@ class Call {
   }
 
   Result<> SendResult(v1::Summary summary) {
-    if (!received_.options.dry_run()) WHITTLE_TRY(SendFiles(summary.output()));
+    if (!received_.request.options().dry_run()) WHITTLE_TRY(SendFiles(summary.output()));
     v1::Event event;
     *event.mutable_summary() = std::move(summary);
     WHITTLE_TRY(Send(std::move(event)));

@@ -1,6 +1,6 @@
 #include "server/certificates.h"
 
-#include "proto/credentials.h"
+#include "rpc/credentials.h"
 
 namespace whittle::server {
 namespace tls = grpc::experimental;

@@ -36,9 +36,9 @@ bool Count(google::protobuf::io::CodedInputStream& input, const google::protobuf
 }  // namespace
 
 bool HasAtMostFields(google::protobuf::io::ZeroCopyInputStream& bytes, const google::protobuf::Descriptor& type,
-                     int64_t most) {
+                     int64_t max) {
   google::protobuf::io::CodedInputStream input(&bytes);
-  return Count(input, type, most);
+  return Count(input, type, max);
 }
 
 }  // namespace whittle::server

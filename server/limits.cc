@@ -8,7 +8,7 @@
 #include <fstream>
 #include <vector>
 
-#include "proto/durations.h"
+#include "rpc/durations.h"
 
 namespace whittle::server {
 namespace {

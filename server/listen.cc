@@ -18,8 +18,8 @@ constexpr int kMiB = 1 << 20;
 Result<Listener> Start(grpc::ServerBuilder& builder, std::string_view flag, const std::string& address,
                        const std::shared_ptr<grpc::ServerCredentials>& credentials, int64_t buffer_bytes) {
   // Each reflection stream takes a thread.
-  constexpr int kMostThreads = 32;
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes).SetMaxThreads(kMostThreads));
+  constexpr int kMaxThreads = 32;
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes).SetMaxThreads(kMaxThreads));
   // By default a second server could bind the same port, and silently take half of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Weights do not compress, and a stranger's few bytes should not unpack to gigabytes.

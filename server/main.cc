@@ -9,12 +9,12 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "core/api/report.h"
 #include "core/base/file.h"
-#include "core/base/report.h"
 #include "core/base/standard_streams.h"
 #include "core/base/text.h"
-#include "proto/flags.h"
-#include "proto/unit_flags.h"
+#include "rpc/flags.h"
+#include "rpc/unit_flags.h"
 #include "server/log.h"
 #include "server/server.h"
 #include "server/worker.h"
@@ -43,9 +43,9 @@ void DeclareAccess(CLI::App& app, Config& config) {
 
 void DeclareLimits(CLI::App& app, Limits& limits) {
   app.option_defaults()->group("Limits (those with no default here follow the machine; `whittle status` shows them)");
-  const auto count = [&](const std::string& flag, int& limit, int least, int most, const std::string& help) {
+  const auto count = [&](const std::string& flag, int& limit, int min, int max, const std::string& help) {
     AddCountFlag(
-        app, flag, least, most, [&limit](int number) { limit = number; }, help)
+        app, flag, min, max, [&limit](int number) { limit = number; }, help)
         ->default_str(limit == kFromMachine ? "" : std::to_string(limit));
   };
   const auto size = [&](const std::string& flag, int64_t& limit, const std::string& help) {

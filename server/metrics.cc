@@ -13,8 +13,8 @@
 #include <fstream>
 
 #include "core/base/text.h"
-#include "proto/durations.h"
-#include "proto/status.h"
+#include "rpc/durations.h"
+#include "rpc/status.h"
 
 namespace whittle::server {
 namespace {

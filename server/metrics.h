@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/api/report.h"
 #include "core/base/error.h"
-#include "core/base/report.h"
 #include "server/log.h"
 #include "whittle/v1/service.pb.h"
 

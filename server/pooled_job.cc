@@ -7,7 +7,8 @@ namespace whittle::server {
 PooledJob::PooledJob(Assignment assignment, std::string caller, const std::shared_ptr<JobSpace>& space)
     : assignment_(std::move(assignment)), caller_(std::move(caller)), space_(space), turn_(Clock::now()) {
   constexpr int64_t kBytesPerMillisecond = 100'000;
-  for (const v1::File& file : assignment_.inputs()) turn_ += Milliseconds(file.size_bytes() / kBytesPerMillisecond);
+  for (const v1::File& file : assignment_.request().files())
+    turn_ += Milliseconds(file.size_bytes() / kBytesPerMillisecond);
 }
 
 int PooledJob::NoteAssigned() {

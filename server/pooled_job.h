@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/base/report.h"
+#include "core/api/report.h"
 #include "server/config.h"
 #include "server/spool.h"
 #include "server/worker_protocol.h"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/base/text.h"
-#include "core/pipeline/job.h"
-#include "proto/convert.h"
+#include "core/job/job.h"
+#include "rpc/convert.h"
 #include "server/upload.h"
 
 namespace whittle::server {
@@ -13,10 +13,10 @@ namespace {
 using Arrival = Stream::Arrival;
 
 // Any call may hold a message of this size, since --queue-length bounds the calls.
-constexpr int64_t kLargestPartBytes = int64_t{8} << 20;
+constexpr int64_t kMaxPartBytes = int64_t{8} << 20;
 
 // Enough for each file's name, size and digest, and for a refusal that can tell how many files there are.
-int64_t MostFields(const Limits& limits) { return 4 * int64_t{limits.files} + 100'000; }
+int64_t MaxFields(const Limits& limits) { return 4 * int64_t{limits.files} + 100'000; }
 
 // A failed read does not tell a closed stream from a broken one, so only the end marker completes an upload.
 Result<> AwaitMessage(const Facilities& facilities, Stream& stream, Clock::time_point last_progress,
@@ -39,16 +39,16 @@ Result<Received> Begin(const Facilities& facilities, const Caller& caller, const
   caller.record.set_model(Printable(start.files(0).name()));
   WHITTLE_TRY(CheckOptions(WHITTLE_TRY(FromProto(start.options()))));
   WHITTLE_TRY(caller.ticket.DeclareSize(bytes));
-  Received received{.options = start.options(),
-                    .sample_file = start.sample_file(),
+  Received received{.request = start,
                     .space = WHITTLE_TRY(JobSpace::Create(facilities.config.spool_dir, facilities.spool,
                                                           bytes + Parts::kAlignment * (start.files_size() - 1)))};
-  if (received.options.device() == v1::DEVICE_UNSPECIFIED) received.options.set_device(facilities.config.device);
+  v1::Options& options = *received.request.mutable_options();
+  if (options.device() == v1::DEVICE_UNSPECIFIED) options.set_device(facilities.config.device);
   if (facilities.config.requires_verification) {
-    received.options.set_verify(true);
-    received.options.set_allow_unverified(false);
-    received.options.clear_rtol();
-    received.options.clear_atol();
+    options.set_verify(true);
+    options.set_allow_unverified(false);
+    options.clear_rtol();
+    options.clear_atol();
   }
   return received;
 }
@@ -73,9 +73,9 @@ Result<v1::OptimizeRequest> ReadInline(const Facilities& facilities, Stream& str
     WHITTLE_TRY(AwaitMessage(facilities, stream, start, "the call has no request; send one"));
   }
   const int64_t bytes = stream.message_bytes();
-  WHITTLE_TRY(HoldInline(limits, memory, bytes <= kLargestPartBytes ? 0 : std::min(bytes, limits.inline_bytes)));
+  WHITTLE_TRY(HoldInline(limits, memory, bytes <= kMaxPartBytes ? 0 : std::min(bytes, limits.inline_bytes)));
   v1::OptimizeRequest request;
-  WHITTLE_TRY(stream.Parse(request, MostFields(limits)));
+  WHITTLE_TRY(stream.Parse(request, MaxFields(limits)));
   if (std::ssize(request.model()) + std::ssize(request.sample()) <= limits.inline_bytes) return request;
   return Fail(Reason::kModelTooLarge,
               fmt::format("the model is past the server's --max-inline of {}; use OptimizeStream",
@@ -88,9 +88,9 @@ Result<> ReadPart(const Facilities& facilities, Stream& stream, Clock::time_poin
   part = {};
   WHITTLE_TRY(AwaitMessage(facilities, stream, last_progress,
                            "the stream closed before the upload's end; send a `start`, the chunks and an `end`"));
-  if (stream.message_bytes() <= kLargestPartBytes) return stream.Parse(part, MostFields(facilities.config.limits));
+  if (stream.message_bytes() <= kMaxPartBytes) return stream.Parse(part, MaxFields(facilities.config.limits));
   return Fail(Reason::kModelTooLarge, fmt::format("a message of the upload is past {}; send chunks of about 1 MiB",
-                                                  FormatBytes(kLargestPartBytes)));
+                                                  FormatBytes(kMaxPartBytes)));
 }
 
 }  // namespace
@@ -124,7 +124,7 @@ Result<Received> ReceiveInline(const Facilities& facilities, const Caller& calle
   Upload upload(start, received.space->files().upload);
   for (const v1::OptimizeStreamRequest& part : parts) WHITTLE_TRY(upload.Take(part));
   caller.record.set_received_bytes(upload.received_bytes());
-  received.files = upload.files();
+  received.request.mutable_files()->Assign(upload.files().begin(), upload.files().end());
   return received;
 }
 
@@ -143,12 +143,12 @@ Result<Received> ReceiveStream(const Facilities& facilities, const Caller& calle
     is_complete = WHITTLE_TRY(upload.Take(part));
     caller.record.set_received_bytes(upload.received_bytes());
     // Empty chunks, or a byte now and then, would hold a place for ever.
-    constexpr int64_t kLeastBytesPerSecond = 64 << 10;
+    constexpr int64_t kMinBytesPerSecond = 64 << 10;
     const auto earned =
-        facilities.config.limits.job_time + std::chrono::seconds(upload.received_bytes() / kLeastBytesPerSecond);
+        facilities.config.limits.job_time + std::chrono::seconds(upload.received_bytes() / kMinBytesPerSecond);
     if (!part.chunk().data().empty()) last_progress = std::min(Clock::now(), start + earned);
   }
-  received.files = upload.files();
+  received.request.mutable_files()->Assign(upload.files().begin(), upload.files().end());
   return received;
 }
 

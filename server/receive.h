@@ -11,9 +11,7 @@ namespace whittle::server {
 
 // A request that has arrived whole, and lies in the spool.
 struct Received {
-  v1::Options options;
-  std::vector<v1::File> files;  // With their digests.
-  std::string sample_file;
+  v1::UploadStart request;  // With the digests of its files, and the server's own choices among its options.
   std::shared_ptr<JobSpace> space;
 };
 

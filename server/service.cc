@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "core/base/text.h"
-#include "proto/credentials.h"
-#include "proto/durations.h"
-#include "proto/status.h"
+#include "rpc/credentials.h"
+#include "rpc/durations.h"
+#include "rpc/status.h"
 
 namespace whittle::server {
 namespace {
@@ -73,10 +73,10 @@ class Exchange {
 
  private:
   void Record(const Result<>& outcome, grpc::StatusCode code) {
-    constexpr size_t kLongestMessage = 2000;
+    constexpr size_t kMaxMessageLength = 2000;
     record_.set_code(absl::StatusCodeToString(static_cast<absl::StatusCode>(code)));
     record_.set_reason(outcome ? "OK" : NameOf(outcome.error().reason));
-    if (!outcome) record_.set_message(Printable(outcome.error().message, kLongestMessage));
+    if (!outcome) record_.set_message(Printable(outcome.error().message, kMaxMessageLength));
     record_.set_seconds(SecondsOf(stopwatch_.elapsed()));
     facilities_.metrics.CountCall(record_);
     Log(record_);

@@ -38,10 +38,10 @@ Stream::Arrival Stream::Await(Clock::time_point deadline, const std::stop_token&
   return Arrival::kMessage;
 }
 
-Result<> Stream::Parse(google::protobuf::Message& message, int64_t most_fields) {
+Result<> Stream::Parse(google::protobuf::Message& message, int64_t max_fields) {
   const auto is_modest = [&] {
     grpc::ProtoBufferReader bytes(&incoming_);
-    return HasAtMostFields(bytes, *message.GetDescriptor(), most_fields);
+    return HasAtMostFields(bytes, *message.GetDescriptor(), max_fields);
   };
   if (is_modest() && Codec::Deserialize(&incoming_, &message).ok()) return {};
   return Fail(Reason::kOptionInvalid, fmt::format("a message is no valid {}, or lists far more than --max-files "

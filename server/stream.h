@@ -26,7 +26,7 @@ class Stream final : public grpc::ServerGenericBidiReactor {
   Arrival Await(Clock::time_point deadline, const std::stop_token& stop);
   // Of the message that has arrived.
   int64_t message_bytes() const { return static_cast<int64_t>(incoming_.Length()); }
-  Result<> Parse(google::protobuf::Message& message, int64_t most_fields);
+  Result<> Parse(google::protobuf::Message& message, int64_t max_fields);
 
   // Waits for the last event to be taken, and starts on this one. If another follows at once, the two may share
   // a packet.

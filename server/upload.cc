@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/base/text.h"
+#include "rpc/attachments.h"
 #include "server/spool.h"
 
 namespace whittle::server {
@@ -55,14 +56,10 @@ Result<int64_t> Upload::Check(const v1::UploadStart& start, const Limits& limits
     }
     total += file.size_bytes();
   }
-  if (!start.sample_file().empty() && !names.contains(start.sample_file())) {
-    return Fail(Reason::kFileMissing, "the upload does not list its sample " + Quoted(start.sample_file()) +
-                                          "; list it after the model's files");
-  }
-  for (const v1::Binding& binding : start.options().binds()) {
-    if (binding.file().empty() || names.contains(binding.file())) continue;
-    return Fail(Reason::kFileMissing, "the upload does not list the array " + Quoted(binding.file()) +
-                                          "; list it after the model's files, or give its bytes as `npy`");
+  for (const std::string& name : AttachmentsOf(start)) {
+    if (!names.contains(name))
+      return Fail(Reason::kFileMissing, "the request names the file " + Quoted(name) +
+                                            ", which the upload does not list; list it after the model's files");
   }
   return total;
 }

@@ -12,8 +12,8 @@
 
 #include "core/base/descriptor_passing.h"
 #include "core/base/text.h"
-#include "core/passes/catalogue.h"
-#include "proto/convert.h"
+#include "core/pipeline/catalogue.h"
+#include "rpc/convert.h"
 #include "server/worker_job.h"
 #include "server/worker_process.h"
 

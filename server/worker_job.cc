@@ -7,34 +7,34 @@
 
 #include "core/base/text.h"
 #include "core/ir/measure.h"
-#include "proto/convert.h"
+#include "rpc/convert.h"
 
 namespace whittle::server {
 namespace {
 
 // Import has bounded the depth.
 int NestingOf(const Graph& graph) {
-  int deepest = 0;
+  int max_depth = 0;
   for (const Node& node : graph.nodes()) {
-    for (const Graph* body : node.bodies()) deepest = std::max(deepest, 1 + NestingOf(*body));
+    for (const Graph* body : node.bodies()) max_depth = std::max(max_depth, 1 + NestingOf(*body));
   }
-  return deepest;
+  return max_depth;
 }
 
 Result<> CheckSize(const Model& model, const Assignment& assignment) {
-  if (const int64_t nodes = Measure(model).nodes; nodes > assignment.most_nodes()) {
+  if (const int64_t nodes = Measure(model).nodes; nodes > assignment.max_nodes()) {
     return Fail(
         Reason::kModelTooLarge,
         fmt::format(
             "the model has {} nodes, and the server's --max-nodes is {}; raise it, or optimize the model locally",
-            nodes, assignment.most_nodes()));
+            nodes, assignment.max_nodes()));
   }
   int nesting = NestingOf(model.graph());
   for (const Function& function : model.functions()) nesting = std::max(nesting, NestingOf(*function.body));
-  if (nesting <= assignment.deepest_nesting()) return {};
+  if (nesting <= assignment.max_nesting()) return {};
   return Fail(Reason::kModelTooLarge, fmt::format("the model has subgraphs {} deep, and the server's --max-nesting is "
                                                   "{}; raise it, or optimize the model locally",
-                                                  nesting, assignment.deepest_nesting()));
+                                                  nesting, assignment.max_nesting()));
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ Result<Summary> RunAssignment(const Assignment& assignment, const JobFiles& file
                               Observer& observer) {
   std::map<std::string, std::shared_ptr<const File>> uploaded;
   Parts inputs(files.upload);
-  for (const v1::File& file : assignment.inputs())
+  for (const v1::File& file : assignment.request().files())
     uploaded[file.name()] = inputs.NextToRead(file.name(), file.size_bytes());
   const auto open = [&](const std::string& name) -> Result<std::shared_ptr<const File>> {
     if (const auto found = uploaded.find(name); found != uploaded.end()) return found->second;
@@ -51,13 +51,12 @@ Result<Summary> RunAssignment(const Assignment& assignment, const JobFiles& file
                                           " was not uploaded; send it with OptimizeStream, under exactly that name");
   };
   Parts results(files.result);
-  const Job job{.options = WHITTLE_TRY(FromProto(assignment.options())),
-                .model = uploaded.at(assignment.inputs(0).name()),
+  const Job job{.options = WHITTLE_TRY(FromProto(assignment.request())),
+                .model = uploaded.at(assignment.request().files(0).name()),
                 .open_data_file = open,
                 .create_file = [&](const std::string& name, int64_t size) { return results.NextToWrite(name, size); },
                 .scratch = files.scratch,
-                .sample = assignment.sample_file().empty() ? nullptr : uploaded.at(assignment.sample_file()),
-                .open_bound_file = open,
+                .open_attachment = open,
                 .admit_model = [&](const Model& model) { return CheckSize(model, assignment); },
                 .digests = Digests::kOfResults};
   return RunJob(job, backends, observer);

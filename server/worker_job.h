@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/pipeline/job.h"
+#include "core/job/job.h"
 #include "server/spool.h"
 #include "server/worker_protocol.h"
 

@@ -51,7 +51,7 @@ bool WorkerLink::DeliverFrames() {
   for (FrameLength length = 0; socket_.is_open() && rest.size() >= sizeof(length);
        rest.remove_prefix(sizeof(length) + length)) {
     std::memcpy(&length, rest.data(), sizeof(length));
-    if (length > kLongestFrame) return false;
+    if (length > kMaxFrameLength) return false;
     if (rest.size() - sizeof(length) < length) break;
     Reply reply;
     if (!reply.ParseFromString(rest.substr(sizeof(length), length))) return false;

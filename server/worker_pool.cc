@@ -27,10 +27,10 @@ using namespace std::chrono_literals;
 constexpr auto kWatchInterval = 10ms;
 // Most jobs end by themselves in this time, which is cheaper than a new worker.
 constexpr auto kCancellationGrace = 200ms;
-constexpr auto kLongestStart = 2min;
+constexpr auto kMaxStartLength = 2min;
 // With the pauses between them, these take some seconds.
 constexpr int kFailedStartsUntilBroken = 7;
-constexpr int kMostAssignments = 3;
+constexpr int kMaxAssignments = 3;
 
 // Nothing after one mishap, and then ever longer, so that workers which keep dying do not spin.
 Milliseconds PauseAfter(int mishaps) {
@@ -81,7 +81,8 @@ std::optional<Verdict> Judge(const Worker& worker, const Limits& limits) {
          fmt::format(
              "the job needs more than the server's --job-memory of {}{}; raise it, or optimize the model locally",
              FormatBytes(limits.job_memory_bytes),
-             worker.job->assignment().options().verify() ? ", and verification takes twice the model's size" : "")}};
+             worker.job->assignment().request().options().verify() ? ", and verification takes twice the model's size"
+                                                                   : "")}};
   }
   const std::shared_ptr<JobSpace> space = worker.job->space();
   if (const Result<> counted = space ? space->Recount() : Result<>(); !counted)
@@ -277,7 +278,7 @@ class WorkerPool::Loop {
 
   void Watch() {
     for (auto worker = workers_.begin(); worker != workers_.end();) {
-      if (worker->state == Worker::State::kStarting && worker->in_state.elapsed() > kLongestStart) Stop(*worker);
+      if (worker->state == Worker::State::kStarting && worker->in_state.elapsed() > kMaxStartLength) Stop(*worker);
       if (worker->state == Worker::State::kReady && worker->job) {
         if (const auto verdict = Judge(*worker, limits_)) Dismiss(*worker, *verdict);
       }
@@ -368,7 +369,7 @@ class WorkerPool::Loop {
     assignment.set_seat(worker.seat);
     worker.link->Send(assignment, space->files());
     worker.job = std::move(job);
-    worker.may_pass_job_on = assignments < kMostAssignments;
+    worker.may_pass_job_on = assignments < kMaxAssignments;
     worker.since_cancelled.reset();
     worker.in_state = {};
     return true;

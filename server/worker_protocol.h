@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/base/error.h"
-#include "proto/convert.h"
+#include "rpc/convert.h"
 #include "server/spool.h"
 #include "whittle/worker/v1/worker.pb.h"
 
@@ -21,7 +21,7 @@ inline constexpr const char* kWorkerFlag = "--worker";
 inline constexpr const char* kDescribingWorkerFlag = "--worker=describe";
 
 using FrameLength = uint32_t;
-inline constexpr FrameLength kLongestFrame = 64 << 20;
+inline constexpr FrameLength kMaxFrameLength = 64 << 20;
 
 inline std::string Frame(const google::protobuf::MessageLite& message) {
   const auto length = static_cast<FrameLength>(message.ByteSizeLong());

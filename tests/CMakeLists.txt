@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 add_library(test_support STATIC support/files.cc support/models.cc support/npz.cc support/process.cc support/runtime.cc)
@@ -35,10 +36,9 @@ target_compile_options(service_support PRIVATE -O1)
 add_dependencies(service_support whittle whittled)
 target_link_libraries(service_test PRIVATE service_support whittle_intake)
 
-# The command line, with wrong rules added to those of rules::ControlFlow().
+# The command line, with wrong rules added.
 add_executable(whittle-planted service/planted_rules.cc support/files.cc ../client/cli/hand_over.cc)
 target_link_libraries(whittle-planted PRIVATE whittle_cli)
-target_link_options(whittle-planted PRIVATE LINKER:--wrap=_ZN7whittle5rules11ControlFlowEv)
 set_target_properties(whittle-planted PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(service_test whittle-planted)
 

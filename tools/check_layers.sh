@@ -3,31 +3,50 @@
 set -euo pipefail
 cd "$1"
 
-# What each folder may include besides itself, as a regular expression over header paths.
+# The lowest folders of core, in order. Every folder of core may include those of them that stand before it.
+foundation=(base api sym tensor ir ops)
+programs='fmt/|rpc/|core/(base|api|ir|onnx|pipeline|job)/|absl/|CLI/|google/protobuf/|grpcpp/|whittle/'
+
+# What else each folder may include besides itself, as a regular expression over header paths.
 declare -A may_include=(
   [kernels/api]='kernels/formulas/'
   [kernels/cpu]='kernels/(api|formulas)/'
   [kernels/opencl]='kernels/(api|cpu)/|CL/|embedded_sources'
   [kernels/check]='kernels/|clblast|cublas|cuda_'
-  [core/base]='fmt/|openssl/'
-  [core/sym]='fmt/|core/base/'
-  [core/tensor]='fmt/|core/base/'
-  [core/ir]='fmt/|core/(base|sym|tensor)/'
-  [core/ops]='fmt/|core/(base|sym|tensor|ir)/|kernels/api/'
-  [core/eval]='fmt/|core/(base|sym|tensor|ir|ops)/|kernels/(api/|cpu/cpu_backend|opencl/opencl_backend)'
-  [core/onnx]='fmt/|core/(base|sym|tensor|ir|ops)/|kernels/api/|onnx/|google/protobuf/'
-  [core/rewrite]='fmt/|core/(base|sym|tensor|ir|ops|eval)/'
-  [core/axes]='fmt/|core/(base|sym|tensor|ir|ops|rewrite)/'
-  [core/rules]='fmt/|core/(base|sym|tensor|ir|ops|eval|rewrite|axes)/'
-  [core/passes]='fmt/|core/(base|sym|tensor|ir|ops|eval|rewrite|axes|rules)/|kernels/api/'
-  [core/runtime]='fmt/|core/(base|sym|tensor|ir|eval)/|core/onnx/(import|export)\.h'
-  [core/runtime/program]='core/(base|tensor)/|core/runtime/(channel|types)\.h|onnx/|onnxruntime/'
-  [core/verify]='fmt/|core/(base|sym|tensor|ir)/|core/onnx/(import|metadata)\.h|core/runtime/(session|types)\.h'
-  [core/pipeline]='fmt/|boost/algorithm/|core/([^o]|ops/|onnx/(import|export|locations|metadata|onnx_schemas)\.h)'
-  [proto]='fmt/|core/base/|absl/|CLI/|google/|grpcpp/|openssl/|whittle/'
-  [server]='fmt/|core/|proto/|absl/|boost/|CLI/|google/protobuf/|grpc(pp)?/|openssl/|prometheus/|whittle/'
-  [client]='fmt/|core/|proto/|absl/|CLI/|google/protobuf/|grpcpp/|whittle/'
+  [core/base]='openssl/'
+  [core/api]='$'
+  [core/sym]='$'
+  [core/tensor]='$'
+  [core/ir]='$'
+  [core/ops]='kernels/api/'
+  [core/numpy]='boost/locale/'
+  [core/onnx]='kernels/api/overloaded|onnx/|google/protobuf/|schema_factories'
+  [core/fold]='kernels/(api/|cpu/cpu_backend|opencl/opencl_backend)'
+  [core/infer]='core/fold/'
+  [core/rewrite]='core/(fold|infer)/'
+  [core/axes]='core/rewrite/'
+  [core/rules]='core/(fold|rewrite|axes)/'
+  [core/passes]='core/(fold|infer|rewrite|axes)/|kernels/api/overloaded'
+  [core/targets]='core/(fold|infer|rewrite|axes|rules)/'
+  [core/opset]='$'
+  [core/interface]='core/numpy/|core/onnx/metadata\.h|boost/algorithm/'
+  [core/runtime]='core/fold/|core/onnx/(import|export)\.h'
+  [core/runtime/program]='core/runtime/(channel|types)\.h|onnx/|onnxruntime/'
+  [core/verify]='core/numpy/|core/onnx/(import|metadata)\.h|core/runtime/(session|types)\.h'
+  [core/pipeline]='core/(onnx|fold|infer|rewrite|rules|passes|targets|opset|interface|runtime)/'
+  [core/job]='core/'
+  [rpc]='fmt/|core/(base|api)/|absl/|CLI/|google/|grpcpp/|openssl/|whittle/'
+  [server]="$programs|boost/|grpc/|openssl/|prometheus/"
+  [client]=$programs
 )
+for layer in "${!may_include[@]}"; do
+  [[ $layer == core/* ]] || continue
+  may_include[$layer]+='|fmt/'
+  for lower in "${foundation[@]}"; do
+    [[ $layer == "core/$lower" ]] && break
+    may_include[$layer]+="|core/$lower/"
+  done
+done
 # The C and C++ libraries, and POSIX.
 everywhere='(sys/)?[a-z_]+(\.h)?$'
 
@@ -39,6 +58,11 @@ while IFS=: read -r file line header; do
     echo "$file:$line: this folder may not include $header"
     faults=1
   fi
-done < <(grep -rnE --include='*.cc' --include='*.h' '^#include' client core kernels proto server |
+done < <(grep -rnE --include='*.cc' --include='*.h' '^#include' client core kernels rpc server |
   sed -E 's/#include [<"]([^>"]+).*/\1/')
+
+while read -r file; do
+  echo "$file: this folder holds .proto files alone"
+  faults=1
+done < <(find proto -type f -not -name '*.proto')
 exit $faults

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 source tools/environment.sh
 with_python() { with_tools_of client/python/environment.yml "$@"; }
 
-folders=(client core deploy kernels proto server tests tools)
+folders=(client core deploy kernels rpc server tests tools)
 mapfile -t sources < <(find "${folders[@]}" -name '*.cc' -o -name '*.h')
 mapfile -t scripts < <(find "${folders[@]}" -name '*.sh' -o -name '*.bash')
 mapfile -t python_sources < <(find client deploy tools -name '*.py' -not -path '*/tests/*' -not -path '*/v1/*')
@@ -27,7 +27,7 @@ step() {
 step clang-format clang-format --dry-run --Werror "${sources[@]}"
 step "buf format" buf format --diff --exit-code proto
 step "buf lint" buf lint proto
-step "buf breaking" buf breaking proto --against proto/released.binpb
+step "buf breaking" buf breaking proto --against tests/released_protocol.binpb
 step shellcheck shellcheck --external-sources run .ci/run "${scripts[@]}"
 step "ruff format" with_python ruff format --quiet --diff "${folders[@]}"
 step ruff with_python ruff check --quiet "${folders[@]}"

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 
 #include "client/cli/screens.h"
-#include "core/passes/catalogue.h"
-#include "proto/convert.h"
+#include "core/pipeline/catalogue.h"
+#include "rpc/convert.h"
 
 namespace whittle::cli {
 
-Result<> RunRewrites(const ServerArguments& server) {
+Result<> RunRewrites(const ServerArguments& server, const Catalogue& catalogue) {
   v1::GetCapabilitiesResponse capabilities;
   if (server.address.empty()) {
-    AddRewrites(ListRewrites(), capabilities);
+    AddRewrites(ListRewrites(catalogue), capabilities);
   } else {
     capabilities = WHITTLE_TRY(WHITTLE_TRY(Connect(server)).describe());
   }

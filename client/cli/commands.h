@@ -7,11 +7,13 @@
 
 #include "client/cli/server_flags.h"
 #include "core/base/error.h"
+#include "core/pipeline/catalogue.h"
 #include "whittle/v1/options.pb.h"
 
 namespace whittle::cli {
 
 struct OptimizeArguments {
+  const Catalogue* catalogue = nullptr;
   std::string input;
   std::string output;
   ServerArguments server;
@@ -39,7 +41,13 @@ Result<> RunOptimize(const OptimizeArguments& arguments);
 Result<> RunVerify(const VerifyArguments& arguments);
 Result<> RunInspect(const std::string& path, bool shows_graph);
 // With no server, lists this program's own.
-Result<> RunRewrites(const ServerArguments& server);
+Result<> RunRewrites(const ServerArguments& server, const Catalogue& catalogue);
 Result<> RunStatus(const ServerArguments& server);
+
+// Removes unfinished files, prints the error and ends the process, from any thread.
+[[noreturn]] void Abandon(const Error& error);
+
+// The whole program, with these passes. Gives its exit status.
+int Main(int count, char** words, const Catalogue& catalogue);
 
 }  // namespace whittle::cli

@@ -4,7 +4,7 @@
 
 #include "client/cli/server_flags.h"
 #include "core/base/text.h"
-#include "proto/credentials.h"
+#include "rpc/credentials.h"
 
 namespace whittle::cli {
 namespace {

@@ -7,16 +7,16 @@
 #include "client/cli/table.h"
 #include "client/cli/wording.h"
 #include "core/base/text.h"
-#include "proto/durations.h"
+#include "rpc/durations.h"
 
 namespace whittle::cli {
 namespace {
 
 // A language model has dozens of outputs, and a frozen one hundreds of inputs. The report has them all.
-constexpr int kMostRows = 8;
+constexpr int kMaxRows = 8;
 
 std::string More(int count, std::string_view noun) {
-  return count > kMostRows ? fmt::format("  and {}\n", Counted(count - kMostRows, "more " + std::string(noun))) : "";
+  return count > kMaxRows ? fmt::format("  and {}\n", Counted(count - kMaxRows, "more " + std::string(noun))) : "";
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ std::string VerificationScreen(const v1::Summary& summary) {
   });
   Table table("lrll");
   table.Add({"  output", "largest error", "tolerance"});
-  for (const v1::OutputCheck& check : checks | std::views::take(kMostRows)) {
+  for (const v1::OutputCheck& check : checks | std::views::take(kMaxRows)) {
     table.Add({"  " + Printable(check.name(), 60), FormatError(check.largest_error()), ToleranceOf(check),
                check.verdict() == v1::VERDICT_PASSED ? Printable(check.remark()) : VerdictWord(check.verdict())});
   }
@@ -44,7 +44,7 @@ std::string VerificationScreen(const v1::Summary& summary) {
 std::string InterfaceScreen(const v1::Summary& summary) {
   if (summary.interface_changes().empty()) return "";
   std::string text = "Interface changes:\n";
-  for (const v1::InterfaceChange& change : summary.interface_changes() | std::views::take(kMostRows))
+  for (const v1::InterfaceChange& change : summary.interface_changes() | std::views::take(kMaxRows))
     text += "  " + Sentence(change) + "\n";
   return text + More(summary.interface_changes_size(), "change");
 }
@@ -55,7 +55,7 @@ std::string ExplanationScreen(const v1::Summary& summary) {
   for (const v1::Explanation& each : summary.explanations()) {
     const std::string advice = each.flag().empty() ? "" : "; see " + Printable(each.flag());
     const std::string rule = each.rule_name().empty() ? "" : Printable(each.rule_name()) + ", ";
-    text += fmt::format("{:>6}  {}{}\n        {}as at {}\n", each.count(), Printable(each.reason(), kLongestMessage),
+    text += fmt::format("{:>6}  {}{}\n        {}as at {}\n", each.count(), Printable(each.reason(), kMaxMessageLength),
                         advice, rule, Printable(each.example_node()));
   }
   return text;

@@ -34,7 +34,7 @@ code { white-space: nowrap; }
 }  // namespace
 
 Html::Html(std::string_view text)
-    : markup_(absl::StrReplaceAll(Printable(text, kLongestMessage),
+    : markup_(absl::StrReplaceAll(Printable(text, kMaxMessageLength),
                                   {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}})) {}
 
 Html Html::Raw(std::string markup) {

@@ -7,7 +7,7 @@
 #include "client/cli/html.h"
 #include "client/cli/wording.h"
 #include "core/base/text.h"
-#include "proto/durations.h"
+#include "rpc/durations.h"
 
 namespace whittle::cli {
 namespace {
@@ -58,8 +58,8 @@ Html Figures(const v1::Summary& summary) {
 }
 
 Html Operators(const v1::Summary& summary) {
-  constexpr size_t kMostOperators = 16;
-  const std::vector<OpChange> changes = OpChanges(summary, kMostOperators, /*lists_unchanged=*/true);
+  constexpr size_t kMaxOperators = 16;
+  const std::vector<OpChange> changes = OpChanges(summary, kMaxOperators, /*lists_unchanged=*/true);
   int largest = 0;
   for (const OpChange& change : changes) largest = std::max({largest, change.before, change.after});
   HtmlTable table("lrrb", {"operator", "before", "after", ""});
@@ -71,17 +71,17 @@ Html Operators(const v1::Summary& summary) {
 }
 
 Html Passes(const v1::Summary& summary) {
-  int most_nodes = 0;
+  int max_nodes = 0;
   double longest = 0;
   for (const v1::PassTotal& pass : summary.passes()) {
-    most_nodes = std::max(most_nodes, pass.nodes_removed());
+    max_nodes = std::max(max_nodes, pass.nodes_removed());
     longest = std::max(longest, SecondsOf(pass.duration()));
   }
   HtmlTable table("lrbrb", {"pass", "removed", "", "time", ""});
   for (const v1::PassTotal& pass : summary.passes()) {
     const double seconds = SecondsOf(pass.duration());
     table.Add({Html(pass.pass_name()), Html(fmt::to_string(pass.nodes_removed())),
-               Bar("after", pass.nodes_removed(), most_nodes), Html(FormatSeconds(seconds)),
+               Bar("after", pass.nodes_removed(), max_nodes), Html(FormatSeconds(seconds)),
                Bar("time", seconds, longest)});
   }
   return Section("Nodes and time by pass", table.ToHtml());

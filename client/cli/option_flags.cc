@@ -6,15 +6,15 @@
 #include <fmt/ranges.h>
 
 #include "core/base/text.h"
-#include "proto/flags.h"
-#include "proto/unit_flags.h"
+#include "rpc/flags.h"
+#include "rpc/unit_flags.h"
 
 namespace whittle::cli {
 namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr size_t kLongestName = 4096;
+constexpr size_t kMaxNameLength = 4096;
 constexpr const char* kFoldBatchNormalization = "fold-batch-normalization";
 
 template <class Enum>
@@ -84,7 +84,7 @@ CLI::Option* AddRepeated(CLI::App& command, const std::string& flag, v1::Options
 CLI::Option* AddNames(CLI::App& command, const std::string& flag,
                       google::protobuf::RepeatedPtrField<std::string>& names, const std::string& help) {
   const auto store = [&names](const Words& words) {
-    for (const std::string& word : words) names.Add(Printable(word, kLongestName));
+    for (const std::string& word : words) names.Add(Printable(word, kMaxNameLength));
   };
   return command.add_option_function<Words>(flag, store, help)->type_name("VALUE");
 }

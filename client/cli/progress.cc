@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "core/base/text.h"
-#include "proto/flags.h"
+#include "rpc/flags.h"
 
 namespace whittle::cli {
 namespace {

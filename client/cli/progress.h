@@ -3,7 +3,7 @@
 #include <string>
 
 #include "client/client.h"
-#include "core/base/report.h"
+#include "core/api/report.h"
 
 namespace whittle::cli {
 

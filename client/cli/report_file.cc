@@ -7,9 +7,8 @@
 
 #include "client/cli/html.h"
 #include "client/cli/html_report.h"
+#include "client/directory/contents.h"
 #include "client/files/publication.h"
-#include "client/folder_contents.h"
-#include "core/tensor/bytes.h"
 
 namespace whittle::cli {
 namespace {
@@ -36,21 +35,21 @@ bool IsReport(const fs::path& path) {
   constexpr int64_t kMaxBytes = 256 << 20;
   const auto file = File::OpenForReading(path, "");
   if (!file || (*file)->size() > kMaxBytes) return false;
-  const auto bytes = Bytes(*file, 0, (*file)->size()).InMemory();
+  const auto bytes = (*file)->Read(0, (*file)->size());
   if (!bytes) return false;
   // Any JSON object with no field of its own would parse too.
-  const auto is_one = [text = bytes->view()](auto report, std::string_view field) {
+  const auto is_one = [text = std::string_view(*bytes)](auto report, std::string_view field) {
     return text.contains(field) && google::protobuf::json::JsonStringToMessage(text, &report).ok();
   };
-  return IsOwnPage(bytes->view()) || is_one(v1::Summary(), R"("passes")") ||
-         is_one(v1::FolderReport(), R"("copiedFiles")");
+  return IsOwnPage(*bytes) || is_one(v1::Summary(), R"("passes")") || is_one(v1::FolderReport(), R"("copiedFiles")");
 }
 
 // A model that cannot be read is for the job to report.
 void ProtectInput(client::Publisher& publisher, const fs::path& input, bool spares_models_only) {
   std::error_code ignored;
   if (fs::is_directory(input, ignored)) {
-    const auto contents = client::FolderContents::Read(client::Resolved(input), /*enters_links=*/!spares_models_only);
+    const auto contents =
+        client::DirectoryContents::Read(client::Resolved(input), /*enters_links=*/!spares_models_only);
     if (contents && !spares_models_only) contents->ProtectAll(publisher);
     for (const fs::path& model : contents ? contents->models() : std::vector<fs::path>())
       ProtectInput(publisher, model, true);

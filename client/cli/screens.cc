@@ -7,16 +7,16 @@
 
 #include "client/cli/table.h"
 #include "client/cli/wording.h"
+#include "core/api/refusal.h"
 #include "core/base/text.h"
-#include "core/rewrite/rule.h"
-#include "proto/durations.h"
-#include "proto/flags.h"
+#include "rpc/durations.h"
+#include "rpc/flags.h"
 
 namespace whittle::cli {
 namespace {
 
 std::string Sizes(const v1::Summary& summary) {
-  constexpr size_t kMostOperators = 10;
+  constexpr size_t kMaxOperators = 10;
   const int nodes_before = summary.input().size().nodes();
   const int nodes_after = summary.output().size().nodes();
   const int64_t bytes_before = TotalBytes(summary.input());
@@ -27,7 +27,7 @@ std::string Sizes(const v1::Summary& summary) {
   table.Add(
       {"nodes", fmt::to_string(nodes_before), fmt::to_string(nodes_after), FormatChange(nodes_before, nodes_after)});
 
-  for (const auto& [name, before, after] : OpChanges(summary, kMostOperators, /*lists_unchanged=*/false)) {
+  for (const auto& [name, before, after] : OpChanges(summary, kMaxOperators, /*lists_unchanged=*/false)) {
     table.Add({"  " + name, fmt::to_string(before), fmt::to_string(after), fmt::format("{:+}", after - before)});
   }
   return table.ToString();
@@ -35,16 +35,16 @@ std::string Sizes(const v1::Summary& summary) {
 
 // The busiest few, so that the line fits.
 std::string BusiestRules(const v1::PassTotal& pass) {
-  constexpr size_t kMostRules = 2;
+  constexpr size_t kMaxRules = 2;
   std::vector<v1::RuleStatistics> rules(pass.rules().begin(), pass.rules().end());
   std::erase_if(rules, [](const v1::RuleStatistics& rule) { return rule.applied() == 0; });
   std::ranges::stable_sort(rules, std::greater(), &v1::RuleStatistics::applied);
   std::vector<std::string> texts;
   for (const v1::RuleStatistics& rule : rules)
     texts.push_back(fmt::format("{} {}", Printable(rule.rule_name()), rule.applied()));
-  if (texts.size() > kMostRules) {
-    texts.resize(kMostRules);
-    texts.push_back(fmt::format("{} more", rules.size() - kMostRules));
+  if (texts.size() > kMaxRules) {
+    texts.resize(kMaxRules);
+    texts.push_back(fmt::format("{} more", rules.size() - kMaxRules));
   }
   return fmt::to_string(fmt::join(texts, ", "));
 }
@@ -60,16 +60,12 @@ std::string Passes(const v1::Summary& summary) {
 }
 
 // Several rules may decline one node, so this is the count of the rule that declined most.
-int CountDeclines(const v1::Summary& summary, std::string_view reason) {
-  int most = 0;
-  for (const v1::PassTotal& pass : summary.passes()) {
-    for (const v1::RuleStatistics& rule : pass.rules()) {
-      for (const v1::DeclineStatistics& decline : rule.declines()) {
-        if (decline.reason() == reason) most = std::max(most, decline.count());
-      }
-    }
+int CountHeldBack(const v1::Summary& summary, Remedy remedy) {
+  int max = 0;
+  for (const v1::Explanation& explanation : summary.explanations()) {
+    if (explanation.flag() == FlagOf(remedy)) max = std::max(max, explanation.count());
   }
-  return most;
+  return max;
 }
 
 std::string Folds(const v1::Summary& summary) {
@@ -81,11 +77,11 @@ std::string Folds(const v1::Summary& summary) {
     text += fmt::format("Evaluated {} ({}) in {} {}\n", Counted(fold.nodes(), "node"), FormatBytes(fold.bytes()),
                         FormatSeconds(SecondsOf(fold.duration())), place);
   }
-  if (const int held_back = CountDeclines(summary, kOverGrowthLimit); held_back > 0) {
+  if (const int held_back = CountHeldBack(summary, Remedy::kMaxGrowth); held_back > 0) {
     text += fmt::format("Kept {} that a higher --max-growth than {} would fold\n", Counted(held_back, "node"),
                         FormatBytes(summary.options().max_growth_bytes()));
   }
-  if (const int held_back = CountDeclines(summary, kOverridable); held_back > 0) {
+  if (const int held_back = CountHeldBack(summary, Remedy::kFreezeInitializers); held_back > 0) {
     text += fmt::format("Kept {} that --freeze-initializers would fold: the model lists initializers as inputs\n",
                         Counted(held_back, "node"));
   }
@@ -124,8 +120,8 @@ std::string ClosingLines(const v1::Summary& summary, const std::string& output, 
   const std::string data = files.size() <= 1   ? ""
                            : files.size() == 2 ? ", with " + Printable(files[1].name()) + " beside it,"
                                                : ", with " + Counted(files.size() - 1, "data file") + " beside it,";
-  const std::string outcome =
-      summary.options().dry_run() ? "A dry run: wrote nothing," : "Wrote " + Printable(output, kLongestMessage) + data;
+  const std::string outcome = summary.options().dry_run() ? "A dry run: wrote nothing,"
+                                                          : "Wrote " + Printable(output, kMaxMessageLength) + data;
   return fmt::format("{}{} in {}\n", Folds(summary), outcome, FormatSeconds(SecondsOf(elapsed)));
 }
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/base/report.h"
+#include "core/api/report.h"
 #include "whittle/v1/service.pb.h"
 
 namespace whittle::cli {

@@ -1,6 +1,6 @@
 #include "client/cli/server_flags.h"
 
-#include "proto/unit_flags.h"
+#include "rpc/unit_flags.h"
 
 namespace whittle::cli {
 

@@ -6,8 +6,8 @@
 #include "client/files/input_files.h"
 #include "client/files/naming.h"
 #include "core/base/sha256.h"
-#include "core/pipeline/verification.h"
-#include "proto/convert.h"
+#include "core/job/verification.h"
+#include "rpc/convert.h"
 
 namespace whittle::cli {
 namespace {
@@ -30,11 +30,13 @@ Result<Verification> Compare(const VerifyArguments& arguments, v1::Summary& summ
     WHITTLE_TRY(Identify(*original.model(), *summary.mutable_input()->mutable_files(0)));
     WHITTLE_TRY(Identify(*result.model(), *summary.mutable_output()->mutable_files(0)));
   }
-  const Job job{.options = WHITTLE_TRY(FromProto(arguments.options)),
+  Options options = WHITTLE_TRY(FromProto(arguments.options));
+  options.sample_file = arguments.sample;
+  const Job job{.options = std::move(options),
                 .model = original.model(),
                 .open_data_file = DataOf(original),
                 .scratch = WHITTLE_TRY(File::CreateScratch(std::filesystem::temp_directory_path())),
-                .sample = WHITTLE_TRY(client::OpenArrays(arguments.sample))};
+                .open_attachment = client::OpenAttachment};
   WHITTLE_TRY(CheckOptions(job.options));
   return WHITTLE_TRY(JobVerifier::Prepare(job))->Check({.model = result.model(), .open_data_file = DataOf(result)});
 }

@@ -60,7 +60,7 @@ std::string OutcomeOf(const v1::Summary& summary) {
   return summary.verification().verdict() == v1::VERDICT_PASSED ? "verified" : "not checked";
 }
 
-std::vector<OpChange> OpChanges(const v1::Summary& summary, size_t most, bool lists_unchanged) {
+std::vector<OpChange> OpChanges(const v1::Summary& summary, size_t max, bool lists_unchanged) {
   std::map<std::string, OpChange> by_name;
   for (const auto& [name, count] : summary.input().op_counts()) by_name[name].before = count;
   for (const auto& [name, count] : summary.output().op_counts()) by_name[name].after = count;
@@ -71,9 +71,9 @@ std::vector<OpChange> OpChanges(const v1::Summary& summary, size_t most, bool li
   }
   std::ranges::stable_sort(changes, std::greater(),
                            [](const OpChange& c) { return std::pair(std::abs(c.after - c.before), c.after); });
-  if (changes.size() <= most) return changes;
-  OpChange rest{.name = fmt::format("{} others", changes.size() - most + 1)};
-  for (; changes.size() >= most; changes.pop_back()) {
+  if (changes.size() <= max) return changes;
+  OpChange rest{.name = fmt::format("{} others", changes.size() - max + 1)};
+  for (; changes.size() >= max; changes.pop_back()) {
     rest.before += changes.back().before;
     rest.after += changes.back().after;
   }

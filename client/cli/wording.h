@@ -8,7 +8,7 @@
 
 namespace whittle::cli {
 
-inline constexpr size_t kLongestMessage = 2048;
+inline constexpr size_t kMaxMessageLength = 2048;
 
 // As in "12.5 ms" and "3.20 s".
 std::string FormatSeconds(double seconds);
@@ -35,6 +35,6 @@ struct OpChange {
 };
 
 // Every operator of either model, those that changed most first. Past `most` rows, the last stands for the rest.
-std::vector<OpChange> OpChanges(const v1::Summary& summary, size_t most, bool lists_unchanged);
+std::vector<OpChange> OpChanges(const v1::Summary& summary, size_t max, bool lists_unchanged);
 
 }  // namespace whittle::cli

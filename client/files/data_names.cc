@@ -6,7 +6,7 @@
 
 #include "client/files/site.h"
 #include "core/base/text.h"
-#include "core/pipeline/job.h"
+#include "core/job/job.h"
 
 namespace whittle::client {
 namespace {

@@ -24,8 +24,7 @@ std::unexpected<Error> ChangedMeanwhile(const File& file) {
 
 }  // namespace
 
-Result<std::shared_ptr<const File>> OpenArrays(const fs::path& path) {
-  if (path.empty()) return nullptr;
+Result<std::shared_ptr<const File>> OpenAttachment(const fs::path& path) {
   return File::OpenForReading(path, path).transform_error([](Error error) {
     return Error{Reason::kOptionInvalid, std::move(error.message)};
   });

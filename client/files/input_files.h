@@ -45,7 +45,7 @@ class InputFiles {
   std::map<std::string, std::shared_ptr<const File>> data_;
 };
 
-// A sample or a bound array. Null for an empty path.
-Result<std::shared_ptr<const File>> OpenArrays(const fs::path& path);
+// A file that an option names.
+Result<std::shared_ptr<const File>> OpenAttachment(const fs::path& path);
 
 }  // namespace whittle::client

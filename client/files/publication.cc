@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <set>
 
-#include "core/base/options.h"
+#include "core/api/options.h"
 #include "core/base/text.h"
 
 namespace whittle::client {

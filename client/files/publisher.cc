@@ -6,10 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <thread>
-
 #include "client/files/staging.h"
-#include "core/base/report.h"
+#include "core/api/report.h"
+#include "core/base/cancellation.h"
 #include "core/base/text.h"
 
 namespace whittle::client {
@@ -33,7 +32,7 @@ Result<> Publisher::Lock::Acquire() {
     if (waited.elapsed() > 1min)
       return Fail(Reason::kIoError, "another program keeps the folder " + Quoted(folder_.string()) +
                                         " locked; try again when it has ended");
-    std::this_thread::sleep_for(2ms);
+    WHITTLE_TRY(SleepFor(2ms, publisher_.stop_token_));
   }
   neighbours().BeginChanges(folder_);
   return {};

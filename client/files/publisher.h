@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <stop_token>
 #include <string_view>
 
 #include "client/files/neighbours.h"
@@ -39,6 +40,9 @@ class Publisher {
     int descriptor_;
   };
 
+  // A request to stop ends the wait for a lock.
+  explicit Publisher(std::stop_token stop_token = {}) : stop_token_(std::move(stop_token)) {}
+
   // A path that leads nowhere is passed over.
   void Protect(const fs::path& input);
   void Protect(const File& input);
@@ -52,6 +56,7 @@ class Publisher {
  private:
   bool IsInput(const fs::path& file) const;
 
+  std::stop_token stop_token_;
   mutable std::mutex inputs_mutex_;
   std::set<FileId> inputs_;
 

@@ -4,6 +4,7 @@
 
 #include "client/files/naming.h"
 #include "core/base/text.h"
+#include "rpc/attachments.h"
 
 namespace whittle::client {
 namespace {
@@ -26,7 +27,7 @@ Result<Publication::Terms> TermsFor(const Request& request, const InputFiles& in
   Publication::Terms terms{.destination = request.output, .sources = &inputs};
   for (const std::shared_ptr<const File>& file : inputs.files()) terms.access.Narrow(Access::Of(*file));
   for (const v1::Binding& binding : request.options.binds()) {
-    if (const auto array = OpenArrays(binding.file()).value_or(nullptr)) terms.access.Narrow(Access::Of(*array));
+    if (const auto array = OpenAttachment(binding.file()).value_or(nullptr)) terms.access.Narrow(Access::Of(*array));
   }
   struct stat old{};
   if (request.is_in_place && IdOf(request.input) == IdOf(request.output) && lstat(request.output.c_str(), &old) == 0) {
@@ -41,13 +42,20 @@ Result<Publication::Terms> TermsFor(const Request& request, const InputFiles& in
 
 }  // namespace
 
-void ProtectArrays(Publisher& publisher, const Request& request) {
-  publisher.Protect(request.sample);
-  for (const v1::Binding& binding : request.options.binds()) publisher.Protect(binding.file());
+v1::UploadStart StartOf(const Request& request, const v1::Options& options) {
+  v1::UploadStart start;
+  *start.mutable_options() = options;
+  start.set_sample_file(request.sample);
+  return start;
+}
+
+std::vector<std::string> AttachmentsOf(const Request& request) {
+  return whittle::AttachmentsOf(StartOf(request, request.options));
 }
 
 ResultFiles::ResultFiles(const Request& request)
-    : request_(request), publisher_(request.publisher ? request.publisher : std::make_shared<Publisher>()) {}
+    : request_(request),
+      publisher_(request.publisher ? request.publisher : std::make_shared<Publisher>(request.stop_token)) {}
 
 Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs) {
   ResultFiles results(request);
@@ -55,7 +63,7 @@ Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs
   std::vector<DataRange> ranges;
   if (!request.options.dry_run()) {
     ranges = inputs.OpenAllData();
-    ProtectArrays(publisher, request);
+    for (const std::string& path : AttachmentsOf(request)) publisher.Protect(path);
     for (const std::shared_ptr<const File>& file : inputs.files()) {
       if (!request.is_in_place) publisher.Protect(*file);
     }

@@ -9,8 +9,11 @@
 
 namespace whittle::client {
 
-// The sample and the bound arrays. Not even --in-place may replace these.
-void ProtectArrays(Publisher& publisher, const Request& request);
+// The first message of an upload, with its attachments by their paths, and without its list of files.
+v1::UploadStart StartOf(const Request& request, const v1::Options& options);
+
+// Their paths. Not even --in-place may replace these.
+std::vector<std::string> AttachmentsOf(const Request& request);
 
 // The way of one request's result onto the disk, which a local and a remote run share.
 class ResultFiles {

@@ -129,9 +129,9 @@ Shape ShapeAfter(const Chain& chain, Shape shape) {
 }
 
 std::optional<size_t> AxisAfter(const Chain& chain, size_t axis) {
-  std::optional<size_t> place = axis;
-  for (const Change& change : chain) place = place ? change.AxisAfter(*place) : std::nullopt;
-  return place;
+  std::optional<size_t> position = axis;
+  for (const Change& change : chain) position = position ? change.AxisAfter(*position) : std::nullopt;
+  return position;
 }
 
 // The axes that are already in order stay, and each other one moves in behind the axis that it is to follow.

@@ -6,56 +6,52 @@
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
 #include "core/ops/slicing.h"
+#include "core/ops/views.h"
 
 namespace whittle::axes {
 namespace {
 
 using ops::Axes;
-using Places = std::vector<size_t>;
+using AxisList = std::vector<size_t>;
 
 Axes KindOf(const Node& node) {
   const Axes kind = ops::DefOf(node.op()).axes;
   return kind == Axes::kSoftmax && ops::FlattensForSoftmax(node) ? Axes::kTrailing : kind;
 }
 
-Places Range(size_t first, size_t last) { return {std::from_range, std::views::iota(first, last)}; }
+AxisList Range(size_t first, size_t last) { return {std::from_range, std::views::iota(first, last)}; }
 
 template <class Predicate>
-Places AxesWhere(size_t rank, const Predicate& holds) {
+AxisList AxesWhere(size_t rank, const Predicate& holds) {
   return {std::from_range, std::views::iota(size_t{0}, rank) | std::views::filter(holds)};
 }
 
-std::optional<Places> AxisAttribute(const Node& node, size_t rank) {
-  const Axes kind = ops::DefOf(node.op()).axes;
-  const int64_t fallback = kind == Axes::kSoftmax    ? ops::SoftmaxAxis(node)
-                           : kind == Axes::kTrailing ? -1
-                           : kind == Axes::kQuantize ? 1
-                                                     : 0;
-  const auto axis = ops::ResolveAxis(node.attribute_or("axis", fallback), rank);
+std::optional<AxisList> AxisAttribute(const Node& node, size_t rank) {
+  const bool is_softmax = ops::DefOf(node.op()).axes == Axes::kSoftmax;
+  const auto axis = is_softmax ? ops::ResolveAxis(ops::SoftmaxAxis(node), rank) : ops::AxisOf(node, rank);
   if (!axis) return std::nullopt;
   return Range(*axis, KindOf(node) == Axes::kTrailing ? rank : *axis + 1);
 }
 
-std::optional<Places> QuantizedAxes(const Node& node, size_t rank) {
+std::optional<AxisList> QuantizedAxes(const Node& node, size_t rank) {
   const Shape* scale = node.input(1)->shape();
-  if (scale == nullptr || scale->size() > 1 || node.attribute_or<int64_t>("block_size", 0) != 0) return std::nullopt;
-  return Product(*scale).Is(1) ? Places() : AxisAttribute(node, rank);
+  if (scale == nullptr || scale->size() > 1 || ops::QuantizeLinear(node).block_size() != 0) return std::nullopt;
+  return Product(*scale).Is(1) ? AxisList() : AxisAttribute(node, rank);
 }
 
-std::optional<Places> PaddedAxes(const Node& node, size_t rank) {
+std::optional<AxisList> PaddedAxes(const Node& node, size_t rank) {
   const auto pads = ops::PadsOf(node, rank);
   if (!pads || !ops::ListOf(node, "pads", 1).values) return std::nullopt;
   return AxesWhere(rank, [&](size_t i) { return !(*pads)[i].Is(0) || !(*pads)[i + rank].Is(0); });
 }
 
-std::optional<Places> WorkedAxes(const Node& node, size_t rank) {
+std::optional<AxisList> WorkedAxes(const Node& node, size_t rank) {
   switch (KindOf(node)) {
     case Axes::kPointwise:
     case Axes::kBroadcast:
-      return Places();
+      return AxisList();
     case Axes::kChannels:
-      return rank > 2 && node.attribute_or<int64_t>("training_mode", 0) == 0 ? std::optional(Range(0, 2))
-                                                                             : std::nullopt;
+      return rank > 2 && !ops::BatchNormalization(node).is_training() ? std::optional(Range(0, 2)) : std::nullopt;
     case Axes::kMatMul: {
       // Against one matrix, the rows are just more batch.
       const Shape* b = node.input(1)->shape();
@@ -67,13 +63,13 @@ std::optional<Places> WorkedAxes(const Node& node, size_t rank) {
     case Axes::kPad:
       return PaddedAxes(node, rank);
     case Axes::kReduce: {
-      const auto flags = ops::ReducedAxes(node, rank).value_or(std::nullopt);
+      const auto flags = ops::Reduce(node).MarkAxes(rank).value_or(std::nullopt);
       if (!flags || !std::ranges::contains(*flags, true)) return std::nullopt;
       return AxesWhere(rank, [&](size_t i) { return (*flags)[i]; });
     }
     case Axes::kSlice:
       return ops::CutsOf(node, rank).value_or(std::nullopt).transform([](const std::vector<ops::Cut>& cuts) {
-        return Places(std::from_range, std::views::transform(cuts, &ops::Cut::axis));
+        return AxisList(std::from_range, std::views::transform(cuts, &ops::Cut::axis));
       });
     case Axes::kTile: {
       const Ints repeats = ops::KnownInts(node.input(1)).value_or(Ints());
@@ -151,24 +147,24 @@ bool Frame::AddPorts() {
     if (output == nullptr || output->shape() == nullptr) return false;
     const bool drops_axes = output->shape()->size() != rank_;
     if (drops_axes && output->shape()->size() + worked_.size() != rank_) return false;
-    ports_.push_back({.value = output, .is_output = true, .slot = slot, .missing = drops_axes ? worked_ : Places()});
+    ports_.push_back({.value = output, .is_output = true, .slot = slot, .missing = drops_axes ? worked_ : AxisList()});
   }
   return true;
 }
 
-bool Frame::KeepsPlaces(const Chain& chain, size_t new_rank) const {
+bool Frame::KeepsPositions(const Chain& chain, size_t new_rank) const {
   const Axes kind = KindOf(*node_);
   if ((kind == Axes::kMatMul && new_rank < 2) || (kind == Axes::kChannels && new_rank < 3)) return false;
   return std::ranges::all_of(worked_, [&](size_t axis) {
-    const auto place = AxisAfter(chain, axis);
-    if (kind == Axes::kMatMul || kind == Axes::kTrailing) return place == axis + new_rank - rank_;
-    return kind == Axes::kChannels ? place == axis : place.has_value();
+    const auto position = AxisAfter(chain, axis);
+    if (kind == Axes::kMatMul || kind == Axes::kTrailing) return position == axis + new_rank - rank_;
+    return kind == Axes::kChannels ? position == axis : position.has_value();
   });
 }
 
 std::optional<std::vector<Chain>> Frame::Follow(const Chain& chain, const Value& entry) const {
   const size_t new_rank = ShapeAfter(chain, *entry.shape()).size();
-  if (!KeepsPlaces(chain, new_rank)) return std::nullopt;
+  if (!KeepsPositions(chain, new_rank)) return std::nullopt;
   std::vector<Chain> chains;
   for (const Port& port : ports_) {
     auto own = ChainFor(port, chain, new_rank);
@@ -190,7 +186,7 @@ std::optional<Chain> Frame::ChainFor(const Port& port, const Chain& chain, size_
     apply(*retargeted);
   }
   if (port.is_output) {
-    Places dropped;
+    AxisList dropped;
     for (const size_t axis : port.missing) dropped.push_back(AxisAfter(chain, axis).value_or(0));
     std::ranges::sort(dropped, std::greater());
     for (const size_t axis : dropped) apply(Change::Remove(axis));
@@ -201,30 +197,30 @@ std::optional<Chain> Frame::ChainFor(const Port& port, const Chain& chain, size_
   return own;
 }
 
-void Frame::Renumber(const Chain& chain, const Value& entry, Draft& draft) const {
+void Frame::Renumber(const Chain& chain, const Value& entry, NodeBuilder& builder) const {
   const size_t new_rank = ShapeAfter(chain, *entry.shape()).size();
-  Ints places;
-  for (const size_t axis : worked_) places.push_back(static_cast<int64_t>(AxisAfter(chain, axis).value_or(0)));
+  Ints positions;
+  for (const size_t axis : worked_) positions.push_back(static_cast<int64_t>(AxisAfter(chain, axis).value_or(0)));
   switch (KindOf(*node_)) {
     case Axes::kReduce:
     case Axes::kSlice:
-      draft.SetAxes(places);
+      builder.SetAxes(positions);
       break;
     case Axes::kPad: {
       const Shape pads = ops::PadsOf(*node_, rank_).value_or(Shape());
       Ints moved(2 * new_rank, 0);
       for (size_t i = 0; i < worked_.size(); ++i) {
-        moved[places[i]] = pads[worked_[i]].constant();
-        moved[places[i] + new_rank] = pads[worked_[i] + rank_].constant();
+        moved[positions[i]] = pads[worked_[i]].constant();
+        moved[positions[i] + new_rank] = pads[worked_[i] + rank_].constant();
       }
-      draft.SetPads(moved);
+      builder.SetPads(moved);
       break;
     }
     case Axes::kTile: {
       const Ints repeats = ops::KnownInts(node_->input(1)).value_or(Ints());
       Ints moved(new_rank, 1);
-      for (size_t i = 0; i < worked_.size(); ++i) moved[places[i]] = repeats[worked_[i]];
-      draft.SetInts(1, moved);
+      for (size_t i = 0; i < worked_.size(); ++i) moved[positions[i]] = repeats[worked_[i]];
+      builder.SetInts(1, moved);
       break;
     }
     case Axes::kChannels:
@@ -232,14 +228,14 @@ void Frame::Renumber(const Chain& chain, const Value& entry, Draft& draft) const
       break;
     default:
       // Counted from the back where it was, since fusers look for -1.
-      if (!places.empty())
-        draft.Set("axis",
-                  places.front() - (node_->attribute_or<int64_t>("axis", 0) < 0 ? static_cast<int64_t>(new_rank) : 0));
+      if (!positions.empty())
+        builder.Set("axis", positions.front() -
+                                (node_->attribute_or<int64_t>("axis", 0) < 0 ? static_cast<int64_t>(new_rank) : 0));
   }
 }
 
 // Runtimes transpose around a Softmax that is not on the last axis, and reduce other axes more slowly. Two
-// reductions, as in a spelt-out normalization, must outweigh the two transposes around it.
+// reductions, as in a decomposed normalization, must outweigh the two transposes around it.
 double LayoutCost(const Node& node) {
   constexpr double kStridedSoftmax = 2;
   constexpr double kStridedReduction = 1.25;

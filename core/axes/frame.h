@@ -31,15 +31,15 @@ class Frame {
   // Given what happens to a whole port, what happens to each port. Nothing if the node cannot follow.
   std::optional<std::vector<Chain>> Follow(const Chain& chain, const Value& entry) const;
 
-  // Gives a draft of the node the axis numbers that it needs after a chain that it can follow.
-  void Renumber(const Chain& chain, const Value& entry, Draft& draft) const;
+  // Gives a copy of the node the axis numbers that it needs after a chain that it can follow.
+  void Renumber(const Chain& chain, const Value& entry, NodeBuilder& builder) const;
 
  private:
   explicit Frame(const Node& node) : node_(&node) {}
 
   bool FindAxes();
   bool AddPorts();
-  bool KeepsPlaces(const Chain& chain, size_t new_rank) const;
+  bool KeepsPositions(const Chain& chain, size_t new_rank) const;
   std::optional<Chain> ChainFor(const Port& port, const Chain& chain, size_t new_rank) const;
 
   const Node* node_;

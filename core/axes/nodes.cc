@@ -4,7 +4,7 @@
 
 #include "core/ops/elements.h"
 #include "core/ops/operands.h"
-#include "core/ops/reshape_targets.h"
+#include "core/ops/reshape_shapes.h"
 #include "core/rewrite/builders.h"
 
 namespace whittle::axes {
@@ -26,8 +26,8 @@ std::optional<Ints> ExtraUnits(const Shape& longer, const Shape& shorter) {
   return next == shorter.end() ? std::optional(extra) : std::nullopt;
 }
 
-// Whether a Reshape's target names each size of `output`, but for a -1.
-bool SpellsOut(const Node& reshape, const Shape& output) {
+// Whether a Reshape's shape operand names each size of `output`, but for a -1.
+bool ListsEverySize(const Node& reshape, const Shape& output) {
   const Shape target = ops::ElementsOf(reshape.input(1)).value_or(Shape());
   return ProvablyEqual(*reshape.output(0)->shape(), output) &&
          std::ranges::equal(target, output, [](const Dim& entry, const Dim& size) {
@@ -49,20 +49,20 @@ std::optional<Chain> ChainOf(const Node& node) {
   return std::ranges::is_permutation(perm, ops::AllAxes(input->size())) ? std::optional(MovesOf(perm)) : std::nullopt;
 }
 
-std::optional<Spelling> Spelling::Find(const std::vector<Step>& steps, std::span<const Node* const> originals,
-                                       int64_t opset) {
-  Spelling spelling;
+std::optional<NodeSequence> NodeSequence::Find(const std::vector<Step>& steps, std::span<const Node* const> originals,
+                                               int64_t opset) {
+  NodeSequence sequence;
   for (const Step& step : steps) {
     const auto planned =
         step.is_transpose() ? Planned{.op = Op::kTranspose, .numbers = step.perm} : PlanReshape(step, originals, opset);
     if (!planned) return std::nullopt;
-    spelling.nodes_.push_back(*planned);
+    sequence.nodes_.push_back(*planned);
   }
-  return spelling;
+  return sequence;
 }
 
-std::optional<Spelling::Planned> Spelling::PlanReshape(const Step& step, std::span<const Node* const> originals,
-                                                       int64_t opset) {
+std::optional<NodeSequence::Planned> NodeSequence::PlanReshape(const Step& step, std::span<const Node* const> originals,
+                                                               int64_t opset) {
   if (auto added = ExtraUnits(step.output, step.input))
     return Planned{.op = Op::kUnsqueeze, .numbers = std::move(*added)};
   if (auto removed = ExtraUnits(step.input, step.output))
@@ -71,7 +71,7 @@ std::optional<Spelling::Planned> Spelling::PlanReshape(const Step& step, std::sp
   for (const Node* node : originals) {
     if (node->op() == Op::kReshape) positive.append_range(ops::SizesKnownPositive(*node));
   }
-  if (auto target = ops::ConstantTarget(step.input, step.output, positive))
+  if (auto target = ops::ConstantShapeOperand(step.input, step.output, positive))
     return Planned{.numbers = std::move(*target)};
   for (int64_t cut = 0; step.output.size() == 2 && cut <= std::ssize(step.input); ++cut) {
     const std::span input(step.input);
@@ -79,7 +79,7 @@ std::optional<Spelling::Planned> Spelling::PlanReshape(const Step& step, std::sp
       return Planned{.op = Op::kFlatten, .numbers = {cut}};
   }
   for (const Node* node : originals) {
-    if (node->op() != Op::kReshape || !SpellsOut(*node, step.output)) continue;
+    if (node->op() != Op::kReshape || !ListsEverySize(*node, step.output)) continue;
     // Beside a -1 no size is zero, and allowzero is never needed.
     const bool is_safe =
         !ops::SizesKnownPositive(*node).empty() || ops::SurvivesZeros(step.input, step.output, positive);
@@ -88,9 +88,9 @@ std::optional<Spelling::Planned> Spelling::PlanReshape(const Step& step, std::sp
   return std::nullopt;
 }
 
-int64_t Spelling::transposes() const { return std::ranges::count(nodes_, Op::kTranspose, &Planned::op); }
+int64_t NodeSequence::transposes() const { return std::ranges::count(nodes_, Op::kTranspose, &Planned::op); }
 
-const Value& Spelling::Emit(Patch& patch, const Value& input) const {
+const Value& NodeSequence::Emit(Patch& patch, const Value& input) const {
   const Value* value = &input;
   for (const Planned& node : nodes_) {
     if (node.op == Op::kTranspose) {

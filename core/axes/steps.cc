@@ -116,7 +116,7 @@ Step WithUnits(const Step& bare, const Shape& input, const Shape& output) {
 }
 
 // `sizes` in the places of a shape's axes that are not units.
-Shape InPlacesOf(Shape shape, const Shape& sizes) {
+Shape InPositionsOf(Shape shape, const Shape& sizes) {
   auto next = sizes.begin();
   for (const int64_t axis : FullAxes(shape)) shape[axis] = *next++;
   return shape;
@@ -141,11 +141,11 @@ Steps RestoreUnits(Steps steps, const Shape& input, const Shape& output) {
     return both;
   }
   if (Step& first = steps.front(); first.is_transpose()) {
-    first = WithUnits(first, input, InPlacesOf(input, first.output));
+    first = WithUnits(first, input, InPositionsOf(input, first.output));
     steps[1].input = first.output;
   }
   if (Step& last = steps.back(); last.is_transpose()) {
-    last = WithUnits(last, InPlacesOf(output, last.input), output);
+    last = WithUnits(last, InPositionsOf(output, last.input), output);
     steps.end()[-2].output = last.input;
   }
   steps.front().input = input;

@@ -139,9 +139,9 @@ Result<> File::Append(std::span<const std::byte> data) {
 
 Result<> File::AppendRange(const File& source, int64_t offset, int64_t length) {
   // A shorter range is not worth a pipe.
-  constexpr int64_t kLeastSplicedBytes = int64_t{1} << 16;
+  constexpr int64_t kMinSplicedBytes = int64_t{1} << 16;
   const int64_t end = offset + length;
-  if (length >= kLeastSplicedBytes) {
+  if (length >= kMinSplicedBytes) {
     const int64_t copied = Splice(source.descriptor(), source.start_ + offset, descriptor(), start_ + size_, length);
     offset += copied;
     size_ += copied;

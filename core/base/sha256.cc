@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/cancellation.h"
+
 namespace whittle {
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
@@ -20,16 +22,18 @@ std::string Sha256::Finish() {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-Result<> Sha256::Add(const File& file, int64_t offset, int64_t length) {
+Result<> Sha256::Add(const File& file, int64_t offset, int64_t length, const std::stop_token& stop_token) {
   constexpr int64_t kBlockBytes = int64_t{1} << 16;
-  for (const int64_t end = offset + length; offset < end; offset += kBlockBytes)
+  for (const int64_t end = offset + length; offset < end; offset += kBlockBytes) {
+    WHITTLE_TRY(CheckNotCancelled(stop_token));
     Add(WHITTLE_TRY(file.Read(offset, std::min(kBlockBytes, end - offset))));
+  }
   return {};
 }
 
-Result<std::string> Sha256Of(const File& file) {
+Result<std::string> Sha256Of(const File& file, const std::stop_token& stop_token) {
   Sha256 digest;
-  WHITTLE_TRY(digest.Add(file, 0, file.size()));
+  WHITTLE_TRY(digest.Add(file, 0, file.size(), stop_token));
   return digest.Finish();
 }
 

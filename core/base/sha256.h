@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -16,7 +17,7 @@ class Sha256 {
   Sha256();
 
   void Add(std::string_view data);
-  Result<> Add(const File& file, int64_t offset, int64_t length);
+  Result<> Add(const File& file, int64_t offset, int64_t length, const std::stop_token& stop_token = {});
   // In lower-case hex. Call it once.
   std::string Finish();
 
@@ -24,6 +25,6 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
-Result<std::string> Sha256Of(const File& file);
+Result<std::string> Sha256Of(const File& file, const std::stop_token& stop_token = {});
 
 }  // namespace whittle

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <vector>
 
 namespace whittle {
@@ -56,7 +57,7 @@ std::pair<std::string_view, std::string> SplitUnit(std::string_view text) {
 
 std::optional<int64_t> ParseInteger(std::string_view text) { return ParseWhole<int64_t>(text); }
 
-std::optional<double> ParseReal(std::string_view text) {
+std::optional<double> ParseDouble(std::string_view text) {
   const std::optional<double> number = ParseWhole<double>(text);
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
@@ -89,7 +90,7 @@ std::string Counted(int64_t count, std::string_view noun) {
 
 std::optional<int64_t> ParseBytes(std::string_view text) {
   auto [number, unit] = SplitUnit(text);
-  double amount = ParseReal(number).value_or(-1);
+  double amount = ParseDouble(number).value_or(-1);
   std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
   if (unit.ends_with('b')) unit.pop_back();
   const bool is_binary = unit.size() == 2 && unit[1] == 'i';
@@ -108,14 +109,14 @@ std::string FormatDuration(std::chrono::milliseconds duration) {
 }
 
 std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text) {
-  constexpr auto kLongest = std::chrono::milliseconds(std::chrono::years(10)).count();
+  constexpr auto kMaxMilliseconds = std::chrono::milliseconds(std::chrono::years(10)).count();
   const auto [number, name] = SplitUnit(text);
-  double amount = ParseReal(number).value_or(-1);
+  double amount = ParseDouble(number).value_or(-1);
   const auto* unit = std::ranges::find(kTimeUnits, name.empty() ? "s" : name, &TimeUnit::name);
   if (unit == kTimeUnits.end()) return std::nullopt;
   amount *= static_cast<double>(unit->milliseconds);
-  return amount >= 0 && amount <= kLongest ? std::optional(std::chrono::milliseconds(std::llround(amount)))
-                                           : std::nullopt;
+  return amount >= 0 && amount <= kMaxMilliseconds ? std::optional(std::chrono::milliseconds(std::llround(amount)))
+                                                   : std::nullopt;
 }
 
 bool IsHostAndPort(std::string_view address) {
@@ -125,11 +126,15 @@ bool IsHostAndPort(std::string_view address) {
   return !port.starts_with('+') && ParseWhole<uint16_t>(port);
 }
 
+bool HasWord(std::string_view list, std::string_view word) {
+  return std::ranges::any_of(std::views::split(list, ' '), [&](auto each) { return std::string_view(each) == word; });
+}
+
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {
-  constexpr size_t kLongestWord = 200;
+  constexpr size_t kMaxWordLength = 200;
   if (candidates.empty()) return {};
   return std::ranges::min(candidates, {},
-                          [&](std::string_view other) { return EditDistance(word.substr(0, kLongestWord), other); });
+                          [&](std::string_view other) { return EditDistance(word.substr(0, kMaxWordLength), other); });
 }
 
 }  // namespace whittle

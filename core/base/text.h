@@ -26,7 +26,7 @@ std::string Counted(int64_t count, std::string_view noun);
 // thousands has left, so there may be none.
 std::optional<int64_t> ParseInteger(std::string_view text);
 // Reads "0.001" or "1e-3". Nothing for what is not finite.
-std::optional<double> ParseReal(std::string_view text);
+std::optional<double> ParseDouble(std::string_view text);
 
 // Reads "0", "500kB" or "1.5 MiB". Nothing for any other form, or past 2^60.
 std::optional<int64_t> ParseBytes(std::string_view text);
@@ -39,6 +39,9 @@ std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text);
 
 // True for HOST:PORT with a port that exists. gRPC would silently wrap a larger number around.
 bool IsHostAndPort(std::string_view address);
+
+// For a list with spaces between its words.
+bool HasWord(std::string_view list, std::string_view word);
 
 // The candidate that is the fewest edits away from `word`, for "did you mean".
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);

@@ -49,6 +49,10 @@ std::vector<const Value*> Node::inputs() const {
   return values;
 }
 
+bool Node::has_pinned_output() const {
+  return std::ranges::any_of(outputs_, [](const Value* output) { return output != nullptr && output->is_pinned(); });
+}
+
 bool Node::is_needed() const {
   return std::ranges::any_of(outputs_, [](const Value* value) { return value != nullptr && value->is_needed(); });
 }

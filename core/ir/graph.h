@@ -69,7 +69,7 @@ struct Facts {
   std::optional<Tensor> contents;
   // For a small integer or boolean tensor that is no constant. Some may be unknown, but not all.
   std::optional<Shape> elements;
-  // The value hangs on constants alone and can be evaluated, but its node is still in the graph.
+  // The value depends on constants alone and can be evaluated, but its node is still in the graph.
   bool is_pending = false;
   // Nothing could be inferred, so the type comes from the model's own declaration.
   bool is_declared = false;
@@ -107,6 +107,9 @@ class Value {
   DType dtype() const { return type().is_tensor() ? type().dtype() : DType::kUndefined; }
   const Shape* shape() const { return type().is_tensor() ? type().shape() : nullptr; }
   const Tensor* contents() const { return facts_.contents ? &*facts_.contents : nullptr; }
+  const Tensor* small_contents() const {
+    return facts_.contents && facts_.contents->is_small() ? &*facts_.contents : nullptr;
+  }
   // True for a pending constant too. Small constants always have their contents.
   bool is_constant() const { return facts_.contents || facts_.is_pending; }
 
@@ -152,6 +155,9 @@ struct Attribute {
 
 // What a node does, apart from the values that it does it to.
 struct Operation {
+  // Of ONNX's own domain, and no call of a local function.
+  bool is_standard() const { return domain.empty() && callee == nullptr; }
+
   Op op = Op::kOpaque;
   std::string op_type;
   std::string domain;  // Empty for the standard one.
@@ -182,6 +188,7 @@ class Node {
   const Value* output(size_t slot) const { return slot < outputs_.size() ? outputs_[slot] : nullptr; }
   std::span<const Value* const> outputs() const { return outputs_; }
   bool is_needed() const;
+  bool has_pinned_output() const;
 
   const Attribute* FindAttribute(std::string_view name) const;
   // Null if the attribute is absent or of another kind.

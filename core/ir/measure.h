@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "core/base/report.h"
+#include "core/api/report.h"
 #include "core/ir/model.h"
 
 namespace whittle {

@@ -185,7 +185,7 @@ void Model::MarkStale(const Node& node) {
   if (stale != nullptr) stale->is_stale_ = true;
 }
 
-void Model::Respell(const Node& node, Operation operation, std::span<const Value* const> inputs) {
+void Model::ReplaceOperation(const Node& node, Operation operation, std::span<const Value* const> inputs) {
   Node& edited = Edit(node);
   estimated_bytes_ -= EstimateBytes(node);
   for (Use& use : edited.inputs_) Unlink(use);

@@ -89,7 +89,7 @@ class Model {
   void MarkFresh(const Node& node);
 
   // Makes a node of a graph compute the same outputs in another way. It becomes stale, and must keep its bodies.
-  void Respell(const Node& node, Operation operation, std::span<const Value* const> inputs);
+  void ReplaceOperation(const Node& node, Operation operation, std::span<const Value* const> inputs);
   // Makes constants of the main graph's inputs that have a dense default, unless they are pinned.
   void FreezeDefaults();
   // No node may call one of them, but in the body of another.

@@ -10,7 +10,7 @@
 namespace whittle {
 namespace {
 
-constexpr int64_t kMostElementsShown = 32;
+constexpr int64_t kMaxElementsShown = 32;
 
 template <class Range, class Render>
 std::string Listed(const Range& items, const Render& render) {
@@ -20,9 +20,9 @@ std::string Listed(const Range& items, const Render& render) {
 }
 
 std::string ElementsOf(const Tensor& tensor) {
-  if (tensor.count() > kMostElementsShown || tensor.bytes().file() != nullptr) return "...";
+  if (tensor.count() > kMaxElementsShown || tensor.bytes().file() != nullptr) return "...";
   if (const auto ints = tensor.AsInts()) return fmt::to_string(fmt::join(*ints, ", "));
-  if (const auto reals = tensor.AsReals()) return fmt::format("{:.7g}", fmt::join(*reals, ", "));
+  if (const auto doubles = tensor.AsDoubles()) return fmt::format("{:.7g}", fmt::join(*doubles, ", "));
   if (tensor.dtype() == DType::kString) return Listed(tensor.strings(), Quoted);
   return fmt::format("0x{:02x}", fmt::join(std::as_bytes(std::span(tensor.bytes().view())), ""));
 }

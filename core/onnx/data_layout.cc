@@ -33,14 +33,14 @@ const Bytes* SharedRanges::Find(const Bytes& bytes) const {
   return holds ? &found->second : nullptr;
 }
 
-Rope& DataLayout::FileNamed(const std::string& name) {
+OutputSegments& DataLayout::FileNamed(const std::string& name) {
   const auto [entry, is_new] = index_of_file_.emplace(name, files_.size());
   if (is_new) files_.push_back({.name = name});
   return files_[entry->second].contents;
 }
 
 int64_t DataLayout::Place(const Bytes& bytes, int element_bytes, const std::string& file_name) {
-  Rope& file = FileNamed(file_name);
+  OutputSegments& file = FileNamed(file_name);
   const Bytes* shared = shared_.Find(bytes);
   const Bytes& whole = shared != nullptr ? *shared : bytes;
   const int64_t lead = bytes.offset() - whole.offset();

@@ -39,7 +39,7 @@ class DataLayout {
   std::vector<EncodedFile>& files() { return files_; }
 
  private:
-  Rope& FileNamed(const std::string& name);
+  OutputSegments& FileNamed(const std::string& name);
 
   const SharedRanges& shared_;
   bool aligns_;

@@ -18,7 +18,7 @@ using onnx::AttributeProto, onnx::FunctionProto, onnx::GraphProto, onnx::ModelPr
     onnx::ValueInfoProto;
 
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
-constexpr int64_t kLargestMessage = std::numeric_limits<int32_t>::max() - 1;
+constexpr int64_t kMaxMessageSize = std::numeric_limits<int32_t>::max() - 1;
 
 // Serialized messages merge when they are joined, which is how extras get back into theirs.
 std::string ValueInfo(const std::string& name, const Type& type, const std::string& extras) {
@@ -54,20 +54,21 @@ bool GivesSplitSizes(const Value& value) {
          });
 }
 
-Rope NodeHead(const std::string& op_type, std::span<const std::string> inputs, std::span<const std::string> outputs) {
-  Rope rope;
-  for (const std::string& name : inputs) rope.AppendField(NodeProto::kInputFieldNumber, name);
-  for (const std::string& name : outputs) rope.AppendField(NodeProto::kOutputFieldNumber, name);
-  rope.AppendField(NodeProto::kOpTypeFieldNumber, op_type);
-  return rope;
+OutputSegments NodeHead(const std::string& op_type, std::span<const std::string> inputs,
+                        std::span<const std::string> outputs) {
+  OutputSegments segments;
+  for (const std::string& name : inputs) segments.AppendField(NodeProto::kInputFieldNumber, name);
+  for (const std::string& name : outputs) segments.AppendField(NodeProto::kOutputFieldNumber, name);
+  segments.AppendField(NodeProto::kOpTypeFieldNumber, op_type);
+  return segments;
 }
 
-void AppendOpsets(std::span<const OpsetImport> opsets, int field, Rope& rope) {
+void AppendOpsets(std::span<const OpsetImport> opsets, int field, OutputSegments& segments) {
   for (const OpsetImport& opset : opsets) {
     onnx::OperatorSetIdProto entry;
     entry.set_domain(opset.domain);
     entry.set_version(opset.version);
-    rope.AppendField(field, entry.SerializeAsString() + opset.extras);
+    segments.AppendField(field, entry.SerializeAsString() + opset.extras);
   }
 }
 
@@ -101,14 +102,15 @@ class Encoder {
     const ModelHeader& header = model_.header();
     ModelProto head;
     head.set_ir_version(header.ir_version);
-    Rope rope(head.SerializeAsString() + header.extras);
-    rope.AppendField(ModelProto::kGraphFieldNumber, Encode(model_.graph()));
-    AppendOpsets(header.opsets, ModelProto::kOpsetImportFieldNumber, rope);
+    OutputSegments segments(head.SerializeAsString() + header.extras);
+    segments.AppendField(ModelProto::kGraphFieldNumber, Encode(model_.graph()));
+    AppendOpsets(header.opsets, ModelProto::kOpsetImportFieldNumber, segments);
     for (const Function& function : model_.functions())
-      rope.AppendField(ModelProto::kFunctionsFieldNumber, Encode(function));
+      segments.AppendField(ModelProto::kFunctionsFieldNumber, Encode(function));
 
     EncodedModel encoded{.files = std::move(tensors_.data_files()), .reference_bytes = tensors_.reference_bytes()};
-    encoded.files.insert(encoded.files.begin(), {.name = std::string(kResultModelName), .contents = std::move(rope)});
+    encoded.files.insert(encoded.files.begin(),
+                         {.name = std::string(kResultModelName), .contents = std::move(segments)});
     for (const EncodedFile& file : encoded.files) encoded.size_bytes += file.contents.size();
     return encoded;
   }
@@ -117,48 +119,49 @@ class Encoder {
   SharedRanges FindSharedRanges() { return SharedRanges(std::move(tensors_.sources())); }
 
  private:
-  Rope Encode(const Function& function) {
-    Rope rope(function.extras);
-    rope.AppendField(FunctionProto::kNameFieldNumber, function.name);
-    rope.AppendField(FunctionProto::kDomainFieldNumber, function.domain);
-    AppendOpsets(function.opsets, FunctionProto::kOpsetImportFieldNumber, rope);
+  OutputSegments Encode(const Function& function) {
+    OutputSegments segments(function.extras);
+    segments.AppendField(FunctionProto::kNameFieldNumber, function.name);
+    segments.AppendField(FunctionProto::kDomainFieldNumber, function.domain);
+    AppendOpsets(function.opsets, FunctionProto::kOpsetImportFieldNumber, segments);
     for (const std::string& name : function.attribute_names)
-      rope.AppendField(FunctionProto::kAttributeFieldNumber, name);
+      segments.AppendField(FunctionProto::kAttributeFieldNumber, name);
     for (const Value* input : function.body->inputs())
-      rope.AppendField(FunctionProto::kInputFieldNumber, names_.Of(*input));
+      segments.AppendField(FunctionProto::kInputFieldNumber, names_.Of(*input));
     for (const std::string& name : names_.OutputsOf(*function.body))
-      rope.AppendField(FunctionProto::kOutputFieldNumber, name);
-    AppendNodes(*function.body, FunctionProto::kNodeFieldNumber, rope);
-    return rope;
+      segments.AppendField(FunctionProto::kOutputFieldNumber, name);
+    AppendNodes(*function.body, FunctionProto::kNodeFieldNumber, segments);
+    return segments;
   }
 
-  Rope Encode(const Graph& graph) {
-    Rope rope(graph.extras());
+  OutputSegments Encode(const Graph& graph) {
+    OutputSegments segments(graph.extras());
     for (const Value* input : graph.inputs()) {
-      rope.AppendField(GraphProto::kInputFieldNumber, DeclaredInfo(names_.Of(*input), input->declaration()));
-      AppendInitializer(*input, rope);
+      segments.AppendField(GraphProto::kInputFieldNumber, DeclaredInfo(names_.Of(*input), input->declaration()));
+      AppendInitializer(*input, segments);
     }
     for (const Value* value : graph.initializers()) {
       if (IsConstantNode(*value)) continue;
       if (MustBeInput(*value))
-        rope.AppendField(GraphProto::kInputFieldNumber, ValueInfo(names_.Of(*value), value->type(), ""));
-      AppendInitializer(*value, rope);
+        segments.AppendField(GraphProto::kInputFieldNumber, ValueInfo(names_.Of(*value), value->type(), ""));
+      AppendInitializer(*value, segments);
     }
     for (const Value* value : graph.initializers()) {
-      if (IsConstantNode(*value)) rope.AppendField(GraphProto::kNodeFieldNumber, ConstantNode(*value));
+      if (IsConstantNode(*value)) segments.AppendField(GraphProto::kNodeFieldNumber, ConstantNode(*value));
     }
-    AppendNodes(graph, GraphProto::kNodeFieldNumber, rope);
+    AppendNodes(graph, GraphProto::kNodeFieldNumber, segments);
     const std::vector<std::string>& outputs = names_.OutputsOf(graph);
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      rope.AppendField(GraphProto::kOutputFieldNumber, DeclaredInfo(outputs[slot], graph.ports()[slot].declaration));
+      segments.AppendField(GraphProto::kOutputFieldNumber,
+                           DeclaredInfo(outputs[slot], graph.ports()[slot].declaration));
     }
     const std::unordered_set<std::string_view> is_output(outputs.begin(), outputs.end());
     for (const Node& node : graph.nodes()) {
       for (const Value* value : node.outputs()) {
-        if (value != nullptr && !is_output.contains(names_.Of(*value))) AppendValueInfo(*value, rope);
+        if (value != nullptr && !is_output.contains(names_.Of(*value))) AppendValueInfo(*value, segments);
       }
     }
-    return rope;
+    return segments;
   }
 
   bool IsEmptyListOutput(const Value& value) const { return IsWrittenAsEmptyList(value, model_.header().OpsetOf("")); }
@@ -174,15 +177,15 @@ class Encoder {
     return value.contents() != nullptr && (IsEmptyListOutput(value) || (MustBeInput(value) && cannot_be_input));
   }
 
-  Rope ConstantNode(const Value& value) {
-    Rope node = NodeHead("Constant", {}, {&names_.Of(value), 1});
+  OutputSegments ConstantNode(const Value& value) {
+    OutputSegments node = NodeHead("Constant", {}, {&names_.Of(value), 1});
     const Attribute attribute = IsEmptyListOutput(value) ? Attribute{.name = "value_ints", .value = Ints()}
                                                          : Attribute{.name = "value", .value = *value.contents()};
     node.AppendField(NodeProto::kAttributeFieldNumber, Encode(attribute, true));
     return node;
   }
 
-  void AppendInitializer(const Value& value, Rope& graph) {
+  void AppendInitializer(const Value& value, OutputSegments& graph) {
     const std::string& name = names_.Of(value);
     if (const Tensor* tensor = value.contents() != nullptr ? value.contents() : std::get_if<Tensor>(&value.initial())) {
       graph.AppendField(GraphProto::kInitializerFieldNumber, GivesSplitSizes(value)
@@ -193,7 +196,7 @@ class Encoder {
     }
   }
 
-  void AppendValueInfo(const Value& value, Rope& graph) {
+  void AppendValueInfo(const Value& value, OutputSegments& graph) {
     const Declaration& declaration = value.declaration();
     // Where we inferred nothing, a runtime may need the declaration, so it never gives way.
     if (value.facts().is_declared || !value.type().is_complete()) {
@@ -203,53 +206,53 @@ class Encoder {
       return;
     }
     if (value_info_room_ <= 0) return;
-    constexpr int64_t kLongestHeader = 6;
+    constexpr int64_t kMaxHeaderLength = 6;
     const std::string info = ValueInfo(names_.Of(value), TypeToDeclare(value), declaration.notes);
-    value_info_room_ -= std::ssize(info) + kLongestHeader;
+    value_info_room_ -= std::ssize(info) + kMaxHeaderLength;
     if (value_info_room_ >= 0) graph.AppendField(GraphProto::kValueInfoFieldNumber, info);
   }
 
-  void AppendNodes(const Graph& graph, int field, Rope& rope) {
+  void AppendNodes(const Graph& graph, int field, OutputSegments& segments) {
     NodeNames node_names(graph);
     for (const Node& node : graph.nodes())
-      rope.AppendField(field, Encode(node, node_names.Claim(node.operation().name)));
+      segments.AppendField(field, Encode(node, node_names.Claim(node.operation().name)));
     std::unordered_set<std::string_view> copied;
     const std::vector<std::string>& outputs = names_.OutputsOf(graph);
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
       const std::string& own = names_.Of(*graph.return_node().input(slot));
       if (own == outputs[slot] || !copied.insert(outputs[slot]).second) continue;
-      rope.AppendField(field, NodeHead("Identity", {&own, 1}, {&outputs[slot], 1}));
+      segments.AppendField(field, NodeHead("Identity", {&own, 1}, {&outputs[slot], 1}));
     }
   }
 
-  Rope Encode(const Node& node, const std::string& name) {
+  OutputSegments Encode(const Node& node, const std::string& name) {
     const Operation& operation = node.operation();
-    Rope rope = NodeHead(operation.op_type, NamesOf(node.inputs()), NamesOf(node.outputs()));
-    if (!name.empty()) rope.AppendField(NodeProto::kNameFieldNumber, name);
-    if (!operation.domain.empty()) rope.AppendField(NodeProto::kDomainFieldNumber, operation.domain);
+    OutputSegments segments = NodeHead(operation.op_type, NamesOf(node.inputs()), NamesOf(node.outputs()));
+    if (!name.empty()) segments.AppendField(NodeProto::kNameFieldNumber, name);
+    if (!operation.domain.empty()) segments.AppendField(NodeProto::kDomainFieldNumber, operation.domain);
     for (const Attribute& attribute : operation.attributes) {
-      rope.AppendField(NodeProto::kAttributeFieldNumber, Encode(attribute, operation.op_type == "Constant"));
+      segments.AppendField(NodeProto::kAttributeFieldNumber, Encode(attribute, operation.op_type == "Constant"));
     }
-    rope.Append(operation.extras);
-    return rope;
+    segments.Append(operation.extras);
+    return segments;
   }
 
-  Rope Encode(const Attribute& attribute, bool is_weight) {
+  OutputSegments Encode(const Attribute& attribute, bool is_weight) {
     AttributeProto head;
     WriteAttributeHead(attribute, head);
-    Rope rope(head.SerializeAsString());
-    if (!attribute.reference.empty()) return rope;
+    OutputSegments segments(head.SerializeAsString());
+    if (!attribute.reference.empty()) return segments;
     if (const auto* tensor = std::get_if<Tensor>(&attribute.value)) {
-      rope.AppendField(AttributeProto::kTFieldNumber,
-                       is_weight ? tensors_.EncodeWeight(*tensor, "") : TensorWriter::EncodeInline(*tensor, ""));
+      segments.AppendField(AttributeProto::kTFieldNumber,
+                           is_weight ? tensors_.EncodeWeight(*tensor, "") : TensorWriter::EncodeInline(*tensor, ""));
     } else if (const auto* sparse = std::get_if<SparseTensor>(&attribute.value)) {
-      rope.AppendField(AttributeProto::kSparseTensorFieldNumber, TensorWriter::EncodeSparse(*sparse, ""));
+      segments.AppendField(AttributeProto::kSparseTensorFieldNumber, TensorWriter::EncodeSparse(*sparse, ""));
     } else if (const auto* body = std::get_if<const Graph*>(&attribute.value)) {
-      rope.AppendField(AttributeProto::kGFieldNumber, Encode(**body));
+      segments.AppendField(AttributeProto::kGFieldNumber, Encode(**body));
     } else if (const auto* bodies = std::get_if<std::vector<const Graph*>>(&attribute.value)) {
-      for (const Graph* each : *bodies) rope.AppendField(AttributeProto::kGraphsFieldNumber, Encode(*each));
+      for (const Graph* each : *bodies) segments.AppendField(AttributeProto::kGraphsFieldNumber, Encode(*each));
     }
-    return rope;
+    return segments;
   }
 
   std::vector<std::string> NamesOf(std::span<const Value* const> values) const {
@@ -274,15 +277,15 @@ EncodedModel EncodeWithin(const Model& model, const Names& names, Weights weight
   storage.shared = first.FindSharedRanges();
   if (!options.declares_inferred_types) return encode(0);
   if (!storage.shared.empty()) full = encode(kUnlimited);
-  if (full.size_bytes <= options.most_bytes) return full;
+  if (full.size_bytes <= options.max_bytes) return full;
   EncodedModel bare = encode(0);
-  if (bare.size_bytes > options.most_bytes) {
+  if (bare.size_bytes > options.max_bytes) {
     storage.aligns = false;
     bare = encode(0);
   }
-  EncodedModel partial = encode(options.most_bytes - bare.size_bytes);
+  EncodedModel partial = encode(options.max_bytes - bare.size_bytes);
   // The lengths of the messages around the entries grow too.
-  return partial.size_bytes <= options.most_bytes ? std::move(partial) : std::move(bare);
+  return partial.size_bytes <= options.max_bytes ? std::move(partial) : std::move(bare);
 }
 
 }  // namespace
@@ -293,7 +296,7 @@ Result<EncodedModel> EncodeModel(const Model& model, const ExportOptions& option
   const bool is_free = options.weights == Weights::kAuto || (options.weights == Weights::kSame && !has_data_files);
   const Weights first_choice = !is_free ? options.weights : has_data_files ? Weights::kExternal : Weights::kInline;
   const auto fits = [](const EncodedModel& encoded) {
-    return encoded.files.front().contents.size() <= kLargestMessage;
+    return encoded.files.front().contents.size() <= kMaxMessageSize;
   };
 
   EncodedModel encoded = EncodeWithin(model, names, first_choice, options);

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "core/api/options.h"
 #include "core/base/error.h"
-#include "core/base/options.h"
 #include "core/ir/model.h"
-#include "core/onnx/rope.h"
+#include "core/onnx/output_segments.h"
 
 namespace whittle {
 
@@ -17,13 +17,13 @@ struct ExportOptions {
   std::string data_file_name;
   std::vector<std::string> input_data_files;  // Canonical locations.
   // Inferred value_info, and then padding, are written only as far as they keep EncodedModel::size_bytes within this.
-  int64_t most_bytes = std::numeric_limits<int64_t>::max();
+  int64_t max_bytes = std::numeric_limits<int64_t>::max();
   bool declares_inferred_types = true;
 };
 
 struct EncodedFile {
   std::string name;
-  Rope contents;
+  OutputSegments contents;
 };
 
 struct EncodedModel {

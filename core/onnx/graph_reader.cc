@@ -249,8 +249,7 @@ Result<> GraphReader::CompleteNode(const Node& node, onnx::NodeProto& proto, boo
   for (AttributeProto& attribute : *proto.mutable_attribute()) {
     model_.AddAttribute(node, WHITTLE_TRY(ReadAttribute(attribute, node)));
   }
-  const bool is_standard = node.operation().domain.empty() && node.operation().callee == nullptr;
-  if (is_standard && !graph_.is_sealed()) model_.SetOp(node, ops::Classify(node));
+  if (!graph_.is_sealed()) model_.SetOp(node, ops::Classify(node));
   values.append_range(node.outputs());
   for (const Value* value : values) {
     if (pins_values && value != nullptr) model_.Pin(*value);
@@ -269,8 +268,7 @@ Result<Attribute> GraphReader::ReadAttribute(AttributeProto& proto, const Node& 
 
 Result<Attribute::Content> GraphReader::TakeContent(AttributeProto& proto, const Node& node) {
   const auto read_body = [&](onnx::GraphProto& body) {
-    const bool is_understood = node.operation().domain.empty() && node.operation().callee == nullptr &&
-                               ops::IsInTable(node.op_type(), node.opset());
+    const bool is_understood = node.operation().is_standard() && ops::IsInTable(node.operation());
     return Read(body, context_, this, graph_.is_sealed() || !is_understood);
   };
   Attribute::Content content;

@@ -13,7 +13,7 @@
 #include <optional>
 
 #include "core/base/text.h"
-#include "core/onnx/rope.h"
+#include "core/onnx/output_segments.h"
 #include "core/onnx/routes.h"
 #include "core/tensor/tensor.h"
 
@@ -36,8 +36,8 @@ class TensorWalk {
       : file_(file), visit_(std::move(visit)), stream_(file->descriptor()), input_(&stream_) {}
 
   // The whole model, if a tensor was changed.
-  Result<std::optional<Rope>> Run() {
-    std::optional<Rope> changed = WHITTLE_TRY(Walk(MessageKind::kModel, file_->size(), 0));
+  Result<std::optional<OutputSegments>> Run() {
+    std::optional<OutputSegments> changed = WHITTLE_TRY(Walk(MessageKind::kModel, file_->size(), 0));
     errno = stream_.GetErrno();
     if (errno != 0) return FailFromErrno("read", file_->label());
     return changed;
@@ -68,11 +68,11 @@ class TensorWalk {
 
   void SkipTo(int64_t position) { is_damaged_ |= !input_.Skip(static_cast<int>(position - input_.CurrentPosition())); }
 
-  Result<std::optional<Rope>> Walk(MessageKind kind, int64_t end, int depth) {
+  Result<std::optional<OutputSegments>> Walk(MessageKind kind, int64_t end, int depth) {
     if (kind == MessageKind::kTensor) return WalkTensor(end);
     // Raw weights can pass for any number of fields, and a model has few at its top.
     constexpr int64_t kMaxTopFields = 1 << 20;
-    std::optional<Rope> changed;
+    std::optional<OutputSegments> changed;
     int64_t unwritten = input_.CurrentPosition();
     for (int64_t fields = 0; const std::optional<Field> field = Next(end); SkipTo(field->end)) {
       if (depth == 0 && ++fields > kMaxTopFields) break;
@@ -89,7 +89,7 @@ class TensorWalk {
   }
 
   // An external tensor holds no data, so it is small enough to parse.
-  Result<std::optional<Rope>> WalkTensor(int64_t end) {
+  Result<std::optional<OutputSegments>> WalkTensor(int64_t end) {
     const int64_t start = input_.CurrentPosition();
     bool has_entries = false;
     for (; const std::optional<Field> field = Next(end); SkipTo(field->end))
@@ -98,7 +98,7 @@ class TensorWalk {
     if (!has_entries || !tensor.ParseFromString(WHITTLE_TRY(file_->Read(start, end - start))) ||
         tensor.data_location() != TensorProto::EXTERNAL || !visit_(tensor))
       return std::nullopt;
-    return Rope(tensor.SerializeAsString());
+    return OutputSegments(tensor.SerializeAsString());
   }
 
   std::shared_ptr<const File> file_;
@@ -108,7 +108,7 @@ class TensorWalk {
   bool is_damaged_ = false;
 };
 
-Result<std::optional<Rope>> VisitExternalTensors(const std::shared_ptr<const File>& model, Visitor visit) {
+Result<std::optional<OutputSegments>> VisitExternalTensors(const std::shared_ptr<const File>& model, Visitor visit) {
   if (model->size() >= std::numeric_limits<int32_t>::max()) return std::nullopt;
   if (lseek(model->descriptor(), model->start(), SEEK_SET) < 0) return FailFromErrno("read", model->label());
   return TensorWalk(model, std::move(visit)).Run();
@@ -146,7 +146,7 @@ bool StartsLikeModel(const File& file) {
 
 Result<> WriteRelocated(const std::shared_ptr<const File>& model, const std::map<std::string, std::string>& locations,
                         File& target) {
-  const std::optional<Rope> relocated = WHITTLE_TRY(VisitExternalTensors(model, [&](TensorProto& tensor) {
+  const std::optional<OutputSegments> relocated = WHITTLE_TRY(VisitExternalTensors(model, [&](TensorProto& tensor) {
     for (auto& entry : *tensor.mutable_external_data()) {
       if (entry.key() != "location") continue;
       const auto found = locations.find(std::filesystem::path(entry.value()).lexically_normal());

@@ -1,97 +1,57 @@
 #include "core/onnx/onnx_schemas.h"
 
-#include <dlfcn.h>
-#include <fmt/format.h>
+#include <onnx/defs/operator_sets.h>
 #include <onnx/defs/schema.h>
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <ranges>
 
 #include "core/onnx/protos.h"
+#include "core/ops/op_def.h"
 
 namespace whittle {
 namespace {
 
+struct SchemaFactory {
+  std::string_view op_type;
+  int64_t since_version;
+  onnx::OpSchema (*build)();
+};
+
+// The build lists the schemas that onnx/defs/operator_sets.h declares, by rising version.
+#define WHITTLE_SCHEMA(version, name) \
+  {#name, version, &onnx::GetOpSchema<onnx::ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME(Onnx, version, name)>},
+constexpr SchemaFactory kFactories[] = {
+#include "schema_factories.inc"
+};
+#undef WHITTLE_SCHEMA
+
 // libonnx's registry builds all 600 schemas at once, which takes as long as a small job, and a quarter of its memory.
-// So this calls the exported onnx::GetOpSchema<NAME_Onnx_verVERSION>() itself. A test holds it to the registry.
+// So this builds just the one that is asked for. A test holds it to the registry.
 std::shared_ptr<const onnx::OpSchema> BuildSchema(const std::string& op_type, int64_t opset) {
-  constexpr size_t kLongestName = 64;
-  if (op_type.size() > kLongestName || op_type.contains('\0')) return nullptr;
-  for (int64_t version = opset; version >= 1; --version) {
-    const std::string tag = fmt::format("{}_Onnx_ver{}", op_type, version);
-    void* factory =
-        dlsym(RTLD_DEFAULT, fmt::format("_ZN4onnx11GetOpSchemaINS_{}{}EEENS_8OpSchemaEv", tag.size(), tag).c_str());
-    if (factory == nullptr) continue;
-    auto schema = std::make_shared<onnx::OpSchema>(reinterpret_cast<onnx::OpSchema (*)()>(factory)());
+  for (const SchemaFactory& factory : std::views::reverse(kFactories)) {
+    if (factory.since_version > opset || factory.op_type != op_type) continue;
+    auto schema = std::make_shared<onnx::OpSchema>(factory.build());
     schema->Finalize();
     return schema;
   }
   return nullptr;
 }
 
-// Some schemas infer sizes that runtimes do not give (STFT, Einsum, Upsample), and some crash on odd operands.
-// These have been compared with ONNX Runtime. The others are shown no shapes, and asked for element types only.
-constexpr auto kTrustedWithShapes = std::to_array<std::string_view>({
-    "ArgMax",
-    "ArgMin",
-    "BatchNormalization",
-    "Bernoulli",
-    "CumProd",
-    "CumSum",
-    "DepthToSpace",
-    "DequantizeLinear",
-    "DynamicQuantizeLinear",
-    "EyeLike",
-    "GRU",
-    "GatherElements",
-    "GatherND",
-    "GlobalAveragePool",
-    "GlobalLpPool",
-    "GlobalMaxPool",
-    "GridSample",
-    "Hardmax",
-    "LRN",
-    "LSTM",
-    "LpNormalization",
-    "MatMulInteger",
-    "NonMaxSuppression",
-    "NonZero",
-    "OptionalHasElement",
-    "PRelu",
-    "QLinearMatMul",
-    "QuantizeLinear",
-    "RMSNormalization",
-    "RNN",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-    "ReverseSequence",
-    "RoiAlign",
-    "RotaryEmbedding",
-    "Scatter",
-    "ScatterElements",
-    "SequenceLength",
-    "Shrink",
-    "SpaceToDepth",
-    "TopK",
-    "Trilu",
-});
-
 bool IsTrustedWithShapes(const Node& node) {
-  constexpr int64_t kLargestAttribute = 1 << 20;
+  constexpr int64_t kMaxAttribute = 1 << 20;
   const auto is_ordinary = [](const Attribute& attribute) {
     const auto* number = std::get_if<int64_t>(&attribute.value);
-    return number == nullptr ||
-           (*number < kLargestAttribute && *number >= (attribute.name == "axis" ? -kLargestAttribute : 0));
+    return number == nullptr || (*number < kMaxAttribute && *number >= (attribute.name == "axis" ? -kMaxAttribute : 0));
   };
   // Runtimes differ on the rank that NonZero sees in a scalar.
-  const bool is_disputed =
+  const bool runtimes_diverge =
       node.op_type() == "NonZero" && node.input(0) != nullptr && node.input(0)->type().static_shape() == Ints();
-  return node.operation().domain.empty() && std::ranges::contains(kTrustedWithShapes, node.op_type()) && !is_disputed &&
-         std::ranges::all_of(node.operation().attributes, is_ordinary);
+  return node.operation().domain.empty() && ops::NameHasTrait(node, ops::Trait::kSchemaInfersShapes) &&
+         !runtimes_diverge && std::ranges::all_of(node.operation().attributes, is_ordinary);
 }
 
 using Parameters = std::vector<onnx::OpSchema::FormalParameter>;
@@ -112,10 +72,10 @@ bool AllowsAll(const Parameters& parameters, std::span<const Value* const> value
 }
 
 // One node, in the form that a schema's inference function reads.
-class Question {
+class InferenceQuery {
  public:
   // False if the schema could not answer.
-  bool Ask(const Node& node) {
+  bool Prepare(const Node& node) {
     has_shapes_ = IsTrustedWithShapes(node);
     proto_.set_op_type(node.op_type());
     proto_.set_domain(node.operation().domain);
@@ -130,7 +90,7 @@ class Question {
   }
 
   // Throws if the node does not fit the schema.
-  std::vector<Type> Answer(const onnx::OpSchema& schema) {
+  std::vector<Type> Infer(const onnx::OpSchema& schema) {
     schema.Verify(proto_);
     onnx::shape_inference::InferenceContextImpl context(proto_, types_, data_, {}, onnx::ShapeInferenceOptions());
     schema.GetTypeAndShapeInferenceFunction()(context);
@@ -227,10 +187,10 @@ bool OnnxSchemas::IsDeprecated(const std::string& op_type, int64_t opset) const 
 
 std::vector<Type> OnnxSchemas::Infer(const Node& node) const {
   const onnx::OpSchema* schema = node.bodies().empty() ? SchemaOf(node) : nullptr;
-  Question question;
-  if (schema == nullptr || !question.Ask(node)) return {};
+  InferenceQuery query;
+  if (schema == nullptr || !query.Prepare(node)) return {};
   try {
-    return question.Answer(*schema);
+    return query.Infer(*schema);
   } catch (const std::exception&) {
     // Runtimes accept more than schemas do, so this is no reason to refuse the model.
     return {};

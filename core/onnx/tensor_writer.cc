@@ -42,7 +42,7 @@ TensorWriter::TensorWriter(const Storage& storage, const ExportOptions& options)
   }
 }
 
-Rope TensorWriter::EncodeWeight(const Tensor& tensor, const std::string& name) {
+OutputSegments TensorWriter::EncodeWeight(const Tensor& tensor, const std::string& name) {
   const std::string& home = storage_.weights == Weights::kSame ? tensor.provenance().data_file : data_file_name_;
   if (storage_.weights == Weights::kInline || home.empty() || !HasRawBytes(tensor) || MayBeReadByShapeInference(tensor))
     return EncodeInline(tensor, name);
@@ -57,27 +57,28 @@ Rope TensorWriter::EncodeWeight(const Tensor& tensor, const std::string& name) {
   AddEntry(reference, "offset", std::to_string(layout_.Place(source, BitWidth(tensor.dtype()) / 8, home)));
   AddEntry(reference, "length", std::to_string(source.size()));
   reference_bytes_ += static_cast<int64_t>(reference.ByteSizeLong());
-  return Rope(tensor.provenance().extras + HeadOf(tensor, name).SerializeAsString() + reference.SerializeAsString());
+  return OutputSegments(tensor.provenance().extras + HeadOf(tensor, name).SerializeAsString() +
+                        reference.SerializeAsString());
 }
 
-Rope TensorWriter::EncodeInline(const Tensor& tensor, const std::string& name) {
-  Rope rope(tensor.provenance().extras + HeadOf(tensor, name).SerializeAsString());
+OutputSegments TensorWriter::EncodeInline(const Tensor& tensor, const std::string& name) {
+  OutputSegments segments(tensor.provenance().extras + HeadOf(tensor, name).SerializeAsString());
   // OpenVINO reads a raw_data of no bytes as a scalar.
   if (HasRawBytes(tensor) && tensor.bytes().size() > 0) {
-    Rope data;
+    OutputSegments data;
     data.Append(tensor.bytes());
-    rope.AppendField(TensorProto::kRawDataFieldNumber, data);
+    segments.AppendField(TensorProto::kRawDataFieldNumber, data);
   }
-  return rope;
+  return segments;
 }
 
-Rope TensorWriter::EncodeSparse(const SparseTensor& sparse, const std::string& name) {
+OutputSegments TensorWriter::EncodeSparse(const SparseTensor& sparse, const std::string& name) {
   onnx::SparseTensorProto head;
   head.mutable_dims()->Assign(sparse.shape.begin(), sparse.shape.end());
-  Rope rope(head.SerializeAsString() + sparse.extras);
-  rope.AppendField(onnx::SparseTensorProto::kValuesFieldNumber, EncodeInline(sparse.values, name));
-  rope.AppendField(onnx::SparseTensorProto::kIndicesFieldNumber, EncodeInline(sparse.indices, ""));
-  return rope;
+  OutputSegments segments(head.SerializeAsString() + sparse.extras);
+  segments.AppendField(onnx::SparseTensorProto::kValuesFieldNumber, EncodeInline(sparse.values, name));
+  segments.AppendField(onnx::SparseTensorProto::kIndicesFieldNumber, EncodeInline(sparse.indices, ""));
+  return segments;
 }
 
 }  // namespace whittle

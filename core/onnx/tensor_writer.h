@@ -22,10 +22,10 @@ class TensorWriter {
   TensorWriter(const Storage& storage, const ExportOptions& options);
 
   // An initializer, or the value of a Constant: its data may go to a data file.
-  Rope EncodeWeight(const Tensor& tensor, const std::string& name);
+  OutputSegments EncodeWeight(const Tensor& tensor, const std::string& name);
   // Runtimes expect the data of these inside the model.
-  static Rope EncodeInline(const Tensor& tensor, const std::string& name);
-  static Rope EncodeSparse(const SparseTensor& sparse, const std::string& name);
+  static OutputSegments EncodeInline(const Tensor& tensor, const std::string& name);
+  static OutputSegments EncodeSparse(const SparseTensor& sparse, const std::string& name);
 
   std::vector<EncodedFile>& data_files() { return layout_.files(); }
   // What the references to data files take in the model.

@@ -10,7 +10,7 @@ namespace {
 // An operand's shape with its heads on an axis of their own.
 std::optional<Shape> ByHeads(const Node& node, size_t slot) {
   const Shape* shape = node.input(slot)->shape();
-  const auto heads = node.attribute_or<int64_t>(slot == 0 ? "q_num_heads" : "kv_num_heads", 0);
+  const int64_t heads = Attributes(node).Int(slot == 0 ? "q_num_heads" : "kv_num_heads");
   if (shape != nullptr && shape->size() == 4) return *shape;
   if (shape == nullptr || shape->size() != 3 || heads <= 0) return std::nullopt;
   return Shape{(*shape)[0], heads, (*shape)[1], FloorDiv((*shape)[2], heads)};
@@ -44,7 +44,10 @@ constexpr auto kRows = std::to_array<OpDef>({
      .first_opset = 23,
      .inputs = {3, 7},
      .outputs = {1, 4},
-     .attributes = "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     .attributes = {attr::Flag("is_causal"), attr::Int("kv_num_heads"), attr::Int("q_num_heads"),
+                    attr::Int("qk_matmul_output_mode"), attr::Float("scale"), attr::Float("softcap"),
+                    attr::Int("softmax_precision")},
+     .traits = Trait::kInexact | Trait::kQuadratic,
      .infer = InferAttention},
 });
 

@@ -24,8 +24,7 @@ std::vector<Attribute> BoundAttributes(const Node& node, const Node& call) {
 }
 
 std::optional<Tensor> ConstantOf(const Operation& operation) {
-  if (!operation.domain.empty() || operation.callee != nullptr || operation.op_type != "Constant" ||
-      operation.attributes.size() != 1)
+  if (!operation.is_standard() || operation.op_type != "Constant" || operation.attributes.size() != 1)
     return std::nullopt;
   const auto& [name, value, extras, reference] = operation.attributes.front();
   if (const auto* tensor = std::get_if<Tensor>(&value); tensor != nullptr && name == "value") return *tensor;

@@ -1,4 +1,4 @@
-// Control flow, containers and Dropout: operators whose result hangs on a choice made at run time.
+// Control flow, containers and Dropout: operators whose result depends on a choice made at run time.
 
 #include <algorithm>
 #include <array>
@@ -21,7 +21,7 @@ Inferred InferIf(const Node& node) {
 }
 
 const Node* ReturnOf(const Node& node) {
-  const auto* body = node.attribute_or<const Graph*>("body", nullptr);
+  const Graph* body = BodyOf(node);
   return body == nullptr ? nullptr : &body->return_node();
 }
 
@@ -56,7 +56,7 @@ std::vector<Type> InferLoopBodyInputs(const Node& node) {
 
 size_t CountScanStates(const Node& scan) {
   const auto inputs = static_cast<int64_t>(scan.input_count());
-  return inputs - std::clamp<int64_t>(scan.attribute_or<int64_t>("num_scan_inputs", 1), 1, inputs);
+  return inputs - std::clamp<int64_t>(Attributes(scan).Int("num_scan_inputs"), 1, inputs);
 }
 
 // The axis along which the Scan reads or stacks one of its tensors.
@@ -137,14 +137,19 @@ constexpr auto kRows = std::to_array<OpDef>({
      .first_opset = 7,
      .inputs = {1, 3},
      .outputs = {1, 2},
-     .attributes = "ratio seed",
+     .attributes = {attr::Float("ratio", 0.5F), attr::Int("seed")},
+     .traits = Trait::kRandom,
      .infer = InferDropout},
-    {.op = Op::kIf, .name = "If", .outputs = kSome, .attributes = "else_branch then_branch", .infer = InferIf},
+    {.op = Op::kIf,
+     .name = "If",
+     .outputs = kSome,
+     .attributes = {attr::Graph("else_branch"), attr::Graph("then_branch")},
+     .infer = InferIf},
     {.op = Op::kLoop,
      .name = "Loop",
      .inputs = {0, Arity::kAny},
      .outputs = {0, Arity::kAny},
-     .attributes = "body",
+     .attributes = {attr::Graph("body")},
      .infer = InferLoop,
      .infer_body_inputs = InferLoopBodyInputs},
     {.op = Op::kOptional, .name = "Optional", .first_opset = 15, .infer = InferOptional},
@@ -154,7 +159,9 @@ constexpr auto kRows = std::to_array<OpDef>({
      .first_opset = 9,
      .inputs = kSome,
      .outputs = {0, Arity::kAny},
-     .attributes = "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
+     .attributes = {attr::Graph("body"), attr::Int("num_scan_inputs", 1), attr::Ints("scan_input_axes"),
+                    attr::Ints("scan_input_directions"), attr::Ints("scan_output_axes"),
+                    attr::Ints("scan_output_directions")},
      .infer = InferScan,
      .infer_body_inputs = InferScanBodyInputs},
     {.op = Op::kSequenceAt, .name = "SequenceAt", .first_opset = 11, .inputs = {2, 2}, .infer = InferSequenceAt},
@@ -163,16 +170,27 @@ constexpr auto kRows = std::to_array<OpDef>({
      .first_opset = 11,
      .inputs = kSome,
      .infer = InferSequenceConstruct},
-    {.op = Op::kConcatFromSequence, .name = "ConcatFromSequence", .first_opset = 11, .attributes = "axis new_axis"},
-    {.op = Op::kOptionalHasElement, .name = "OptionalHasElement", .first_opset = 15, .inputs = {0, 1}},
-    {.op = Op::kSequenceEmpty, .name = "SequenceEmpty", .first_opset = 11, .inputs = {0, 0}, .attributes = "dtype"},
+    {.op = Op::kConcatFromSequence,
+     .name = "ConcatFromSequence",
+     .first_opset = 11,
+     .attributes = {attr::Int("axis"), attr::Flag("new_axis")}},
+    {.op = Op::kOptionalHasElement,
+     .name = "OptionalHasElement",
+     .first_opset = 15,
+     .inputs = {0, 1},
+     .traits = Trait::kSchemaInfersShapes},
+    {.op = Op::kSequenceEmpty,
+     .name = "SequenceEmpty",
+     .first_opset = 11,
+     .inputs = {0, 0},
+     .attributes = {attr::Int("dtype")}},
     {.op = Op::kSequenceInsert, .name = "SequenceInsert", .first_opset = 11, .inputs = {2, 3}},
-    {.op = Op::kSequenceLength, .name = "SequenceLength", .first_opset = 11},
+    {.op = Op::kSequenceLength, .name = "SequenceLength", .first_opset = 11, .traits = Trait::kSchemaInfersShapes},
     {.op = Op::kSplitToSequence,
      .name = "SplitToSequence",
      .first_opset = 11,
      .inputs = {1, 2},
-     .attributes = "axis keepdims"},
+     .attributes = {attr::Int("axis"), attr::Flag("keepdims", true)}},
 });
 
 }  // namespace

@@ -15,13 +15,13 @@ namespace {
 
 using kernels::StepId;
 
-constexpr int64_t kMostElements = 64;
+constexpr int64_t kMaxElements = 64;
 
 std::optional<int64_t> CountIfTracked(const Value& value) {
   const DType dtype = value.dtype();
   if (dtype != DType::kInt64 && dtype != DType::kInt32 && dtype != DType::kBool) return std::nullopt;
   const auto count = value.type().static_shape().and_then(CountElements);
-  return count && *count <= kMostElements ? count : std::nullopt;
+  return count && *count <= kMaxElements ? count : std::nullopt;
 }
 
 Dim Truth(bool is_true, bool is_false) { return is_true ? Dim(1) : is_false ? Dim(0) : Dim(); }
@@ -119,10 +119,10 @@ Dim Converted(const Dim& value, kernels::ScalarCode type) {
 
 class SymbolicRun {
  public:
-  SymbolicRun(Lowering& lowering, std::map<StepId, Shape> inputs) {
-    for (const kernels::Step& step : lowering.plan().steps) {
+  SymbolicRun(PlanBuilder& builder, std::map<StepId, Shape> inputs) {
+    for (const kernels::Step& step : builder.plan().steps) {
       const StepId id = arrays_.size();
-      Shape array = inputs.contains(id) ? std::move(inputs[id]) : Literal(lowering.LoadedBy(id), step);
+      Shape array = inputs.contains(id) ? std::move(inputs[id]) : Literal(builder.LoadedBy(id), step);
       for (int64_t i = std::ssize(array); i < step.count; ++i) {
         array.push_back(
             std::visit([&](const auto& primitive) { return this->At(primitive, step, i); }, step.primitive));
@@ -211,7 +211,7 @@ Dim ElementOf(const Value* value) {
   return elements && elements->size() == 1 ? elements->front() : Dim();
 }
 
-bool IsShapeCode(const Node& node) {
+bool IsInShapeSubgraph(const Node& node) {
   return !node.outputs().empty() && std::ranges::all_of(node.outputs(), [](const Value* output) {
     return output != nullptr && output->facts().elements &&
            std::ranges::none_of(*output->facts().elements, &Dim::is_unknown);
@@ -228,18 +228,18 @@ std::vector<std::optional<Shape>> InferElements(const Node& node) {
       !std::ranges::all_of(node.inputs(), is_tracked)) {
     return {};
   }
-  Lowering lowering;
+  PlanBuilder builder;
   std::map<StepId, Shape> inputs;
   for (const Value* input : node.inputs()) {
-    if (input != nullptr) inputs[lowering.Of(*input).step] = ElementsOf(input).value_or(Shape());
+    if (input != nullptr) inputs[builder.Of(*input).step] = ElementsOf(input).value_or(Shape());
   }
-  lowering.Add(node);
+  builder.Add(node);
   const auto is_large = [](const kernels::Step& step) { return step.count > kSmallElements; };
-  if (!lowering.refusal().empty() || std::ranges::any_of(lowering.plan().steps, is_large)) return {};
-  const SymbolicRun run(lowering, std::move(inputs));
+  if (builder.refusal() || std::ranges::any_of(builder.plan().steps, is_large)) return {};
+  const SymbolicRun run(builder, std::move(inputs));
   std::vector<std::optional<Shape>> results;
   for (const Value* output : node.outputs()) {
-    results.push_back(output == nullptr ? std::nullopt : std::optional(run.array(lowering.Of(*output).step)));
+    results.push_back(output == nullptr ? std::nullopt : std::optional(run.array(builder.Of(*output).step)));
   }
   return results;
 }

@@ -1,4 +1,4 @@
-// Small integer and boolean tensors carry symbolic contents, which is what lets shape code be understood.
+// Small integer and boolean tensors carry symbolic contents, which is what lets shape subgraphs be understood.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ std::optional<Shape> ElementsOf(const Value* value);
 Dim ElementOf(const Value* value);
 
 // True if every element of every output is known in terms of sizes.
-bool IsShapeCode(const Node& node);
+bool IsInShapeSubgraph(const Node& node);
 
 // What can be said of the elements of each output of a node whose types are inferred.
 std::vector<std::optional<Shape>> InferElements(const Node& node);

@@ -11,6 +11,7 @@
 
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
+#include "core/ops/views.h"
 #include "core/tensor/numbers.h"
 
 namespace whittle::ops {
@@ -56,7 +57,7 @@ Result<Edges> EdgesOf(const Value& operand) {
   constexpr Number kMedium = 11;
   // Its square no longer fits a float16.
   constexpr Number kLarge = 256;
-  constexpr Number kLowestHalf = -65504;
+  constexpr Number kLowestFloat16 = -65504;
   const Tensor* tensor = operand.contents();
   const DType dtype = ElementTypeOf(operand.type());
   if (tensor == nullptr) {
@@ -80,7 +81,7 @@ Result<Edges> EdgesOf(const Value& operand) {
     edges.has_negative |= x < 0;
     edges.has_zero |= x == 0;
     if (index++ % width == 0) hidden = 0;
-    hidden += (dtype == DType::kBool ? x == 0 : x <= kLowestHalf) ? 1 : 0;
+    hidden += (dtype == DType::kBool ? x == 0 : x <= kLowestFloat16) ? 1 : 0;
     edges.hides_row |= hidden == width;
   }));
   return edges;
@@ -141,11 +142,11 @@ void AddSlotWords(const Node& node, Words& words) {
   for (size_t slot = 0; slot < node.input_count(); ++slot) {
     if (node.input(slot) == nullptr) {
       words.insert(fmt::format("no{}", slot));
-    } else if (slot > 0 && def.inputs.most != Arity::kAny) {
+    } else if (slot > 0 && def.inputs.max != Arity::kAny) {
       words.insert(fmt::format("in{}", slot));
     }
   }
-  for (size_t slot = 1; slot < node.outputs().size() && def.outputs.most != Arity::kAny; ++slot) {
+  for (size_t slot = 1; slot < node.outputs().size() && def.outputs.max != Arity::kAny; ++slot) {
     if (node.output(slot) != nullptr) words.insert(fmt::format("out{}", slot));
   }
 }
@@ -165,28 +166,28 @@ bool MayPadPastAxis(const Node& pad) {
 bool MayScaleByFraction(const Node& resize) {
   const Value* scales = resize.input(2);
   if (scales == nullptr) return false;
-  const auto reals = scales->contents() == nullptr ? std::nullopt : scales->contents()->AsReals();
-  return !reals || std::ranges::any_of(*reals, [](double scale) { return scale != std::floor(scale); });
+  const auto doubles = scales->contents() == nullptr ? std::nullopt : scales->contents()->AsDoubles();
+  return !doubles || std::ranges::any_of(*doubles, [](double scale) { return scale != std::floor(scale); });
 }
 
 // A scale that is not 1, and leaves the size as it is: ONNX Runtime then skips the axis.
 bool MayHaveIdleScale(const Node& resize) {
   const auto shape = resize.input(0)->type().static_shape();
-  const auto scales = resize.input(2)->contents() == nullptr ? std::nullopt : resize.input(2)->contents()->AsReals();
+  const auto scales = resize.input(2)->contents() == nullptr ? std::nullopt : resize.input(2)->contents()->AsDoubles();
   if (!shape || !scales) return true;
   const Ints axes = resize.attribute_or("axes", AllAxes(shape->size()));
   return std::ranges::any_of(std::views::zip(axes, *scales), [&](const auto& pair) {
     const auto [axis, scale] = pair;
-    const int64_t place = axis < 0 ? axis + std::ssize(*shape) : axis;
-    return place < 0 || place >= std::ssize(*shape) ||
-           (scale > 1 && (scale - 1) * static_cast<double>((*shape)[place]) < 1);
+    const int64_t position = axis < 0 ? axis + std::ssize(*shape) : axis;
+    return position < 0 || position >= std::ssize(*shape) ||
+           (scale > 1 && (scale - 1) * static_cast<double>((*shape)[position]) < 1);
   });
 }
 
 // The padding that "SAME" asks for is then negative.
 bool MayStridePastKernel(const Node& convolution) {
-  const Ints strides = convolution.attribute_or("strides", Ints());
-  if (strides.empty() || !convolution.attribute_or<std::string>("auto_pad", "").starts_with("SAME")) return false;
+  const Ints strides = Conv(convolution).strides(0);
+  if (strides.empty() || !Conv(convolution).auto_pad().starts_with("SAME")) return false;
   const auto weight = convolution.input(1) == nullptr ? std::nullopt : convolution.input(1)->type().static_shape();
   return !weight || std::ranges::any_of(std::views::zip(strides, *weight | std::views::drop(2)),
                                         [](const auto& pair) { return std::get<0>(pair) > std::get<1>(pair); });

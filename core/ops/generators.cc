@@ -24,7 +24,7 @@ Inferred InferSparseConstant(const Node& node) {
   return Gives(sparse->values.dtype(), ShapeOf(sparse->shape));
 }
 
-// The place of each stored value in the dense tensor, in rising order. Nothing if the indices are malformed.
+// The index of each stored value in the dense tensor, in rising order. Nothing if the indices are malformed.
 std::optional<Ints> FlatPositions(const SparseTensor& sparse) {
   const int64_t stored = sparse.values.count();
   const bool is_flat = sparse.indices.shape() == Ints{stored};
@@ -44,7 +44,7 @@ std::optional<Ints> FlatPositions(const SparseTensor& sparse) {
   return std::ranges::is_sorted(positions) ? std::optional(positions) : std::nullopt;
 }
 
-Arrays EvaluateSparseConstant(const Node& node, Lowering& l) {
+Arrays EvaluateSparseConstant(const Node& node, PlanBuilder& builder) {
   const SparseTensor& sparse = *node.attribute<SparseTensor>("sparse_value");
   const int64_t width = BitWidth(sparse.values.dtype()) / 8;
   const auto positions = FlatPositions(sparse);
@@ -52,24 +52,24 @@ Arrays EvaluateSparseConstant(const Node& node, Lowering& l) {
   const auto fill = [values = sparse.values.bytes(), at = *positions, width](int64_t offset, std::span<std::byte> out) {
     std::ranges::fill(out, std::byte{0});
     for (auto it = std::ranges::lower_bound(at, offset / width); it != at.end(); ++it) {
-      const int64_t place = *it * width - offset;
-      if (place >= std::ssize(out)) break;
-      if (!values.ReadAt((it - at.begin()) * width, out.subspan(place, width))) return false;
+      const int64_t position = *it * width - offset;
+      if (position >= std::ssize(out)) break;
+      if (!values.ReadAt((it - at.begin()) * width, out.subspan(position, width))) return false;
     }
     return true;
   };
-  return {l.Generate(sparse.values.dtype(), sparse.shape, {fill})};
+  return {builder.Generate(sparse.values.dtype(), sparse.shape, {fill})};
 }
 
-Tensor FillOf(const Node& node) { return node.attribute_or("value", Tensor::OfFloats({}, std::array{0.0F})); }
+Tensor ValueAttribute(const Node& node) { return node.attribute_or("value", Tensor::OfFloats({}, std::array{0.0F})); }
 
 Inferred InferConstantOfShape(const Node& node) {
-  if (FillOf(node).count() != 1) return std::unexpected("its value is not one element");
-  return Gives(FillOf(node).dtype(), WHITTLE_TRY(ShapeFrom(node.input(0))));
+  if (ValueAttribute(node).count() != 1) return std::unexpected("its value is not one element");
+  return Gives(ValueAttribute(node).dtype(), WHITTLE_TRY(ShapeFrom(node.input(0))));
 }
 
-Arrays EvaluateConstantOfShape(const Node& node, Lowering& l) {
-  return {l.Broadcast(l.Load(FillOf(node)).Reshaped({}), ResultShape(node))};
+Arrays EvaluateConstantOfShape(const Node& node, PlanBuilder& builder) {
+  return {builder.Broadcast(builder.Load(ValueAttribute(node)).Reshaped({}), ResultShape(node))};
 }
 
 std::optional<double> KnownNumber(const Value& value) {
@@ -78,8 +78,8 @@ std::optional<double> KnownNumber(const Value& value) {
   if (const auto integer = KnownInt(&value); integer && *integer > -kExactInDouble && *integer < kExactInDouble) {
     return static_cast<double>(*integer);
   }
-  const auto reals = value.contents() == nullptr ? std::nullopt : value.contents()->AsReals();
-  return reals && reals->size() == 1 ? std::optional(reals->front()) : std::nullopt;
+  const auto doubles = value.contents() == nullptr ? std::nullopt : value.contents()->AsDoubles();
+  return doubles && doubles->size() == 1 ? std::optional(doubles->front()) : std::nullopt;
 }
 
 Inferred InferRange(const Node& node) {
@@ -100,16 +100,16 @@ Inferred InferRange(const Node& node) {
   const bool is_agreed =
       node.input(0)->dtype() != DType::kFloat ||
       (steps == std::ceil(narrow_span / *delta) && steps == std::ceil(narrow_span / static_cast<float>(*delta)));
-  constexpr double kMostSteps = 0x1p52;
-  if (!is_agreed || !std::isfinite(steps) || steps > kMostSteps) return Gives(node, Shape(1));
+  constexpr double kMaxSteps = 0x1p52;
+  if (!is_agreed || !std::isfinite(steps) || steps > kMaxSteps) return Gives(node, Shape(1));
   return Gives(node, Shape{static_cast<int64_t>(std::max(steps, 0.0))});
 }
 
 // Whether adding the step again and again, in float, strays from the multiples of the step.
 bool Drifts(double start, double step, int64_t count) {
-  constexpr int64_t kMostCheckedSteps = int64_t{1} << 20;
+  constexpr int64_t kMaxCheckedSteps = int64_t{1} << 20;
   constexpr double kTolerance = 1e-5;
-  if (count > kMostCheckedSteps) return true;
+  if (count > kMaxCheckedSteps) return true;
   auto sum = static_cast<float>(start);
   for (int64_t i = 0; i < count; ++i, sum += static_cast<float>(step)) {
     const double multiple = start + static_cast<double>(i) * step;
@@ -118,17 +118,18 @@ bool Drifts(double start, double step, int64_t count) {
   return false;
 }
 
-Arrays EvaluateRange(const Node& node, Lowering& l) {
-  const Array start = l.Widen(l.Input(node, 0)).Reshaped({});
+Arrays EvaluateRange(const Node& node, PlanBuilder& builder) {
+  const Array start = builder.Widen(builder.Input(node, 0)).Reshaped({});
   // Some runtimes add the step again and again, and so gather rounding errors.
-  if (IsFloatingPoint(start.dtype)) l.MarkInexact();
+  if (IsFloatingPoint(start.dtype)) builder.MarkInexact();
   const int64_t count = CountElements(ResultShape(node)).value_or(0);
   if (start.dtype == DType::kFloat &&
       Drifts(KnownNumber(*node.input(0)).value_or(0), KnownNumber(*node.input(2)).value_or(0), count)) {
-    l.Refuse("runtimes differ on a range of so many inexact steps");
+    builder.Refuse("runtimes differ on a range of so many inexact steps");
   }
-  const Array indices = l.Convert(l.CountUp(count), start.dtype);
-  return {l.Map(kernels::kAdd, {start, l.Map(kernels::kMul, {indices, l.Input(node, 2).Reshaped({})})})};
+  const Array indices = builder.Convert(builder.CountUp(count), start.dtype);
+  return {
+      builder.Map(kernels::kAdd, {start, builder.Map(kernels::kMul, {indices, builder.Input(node, 2).Reshaped({})})})};
 }
 
 Inferred InferShape(const Node& node) {
@@ -145,23 +146,25 @@ constexpr auto kRows = std::to_array<OpDef>({
      .name = "Constant",
      .first_opset = 11,
      .inputs = {0, 0},
-     .attributes = "sparse_value",
+     .attributes = {attr::SparseTensor("sparse_value")},
      .infer = InferSparseConstant,
      .evaluate = EvaluateSparseConstant},
     {.op = Op::kConstantOfShape,
      .name = "ConstantOfShape",
      .first_opset = 9,
-     .attributes = "value",
+     .attributes = {attr::Tensor("value")},
+     .traits = Trait::kShapedByOperands,
      .infer = InferConstantOfShape,
      .evaluate = EvaluateConstantOfShape},
     {.op = Op::kRange,
      .name = "Range",
      .first_opset = 11,
      .inputs = {3, 3},
-     .attributes = "stash_type",
+     .attributes = {attr::Int("stash_type", 1)},
+     .traits = Trait::kOrdersValues | Trait::kShapedByOperands,
      .infer = InferRange,
      .evaluate = EvaluateRange},
-    {.op = Op::kShape, .name = "Shape", .attributes = "end start", .infer = InferShape},
+    {.op = Op::kShape, .name = "Shape", .attributes = {attr::Int("end"), attr::Int("start")}, .infer = InferShape},
     {.op = Op::kSize, .name = "Size", .infer = InferSize},
 });
 

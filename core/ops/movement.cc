@@ -15,10 +15,6 @@ namespace {
 using kernels::Axis;
 using Arrays = std::vector<Array>;
 
-std::expected<size_t, std::string> AxisOf(const Node& node, size_t rank) {
-  return ResolveAxis(node.attribute_or<int64_t>("axis", 0), rank);
-}
-
 std::vector<Axis> AxesOf(const Array& array) {
   const Ints strides = array.strides();
   std::vector<Axis> axes;
@@ -39,8 +35,8 @@ Inferred InferTranspose(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-Arrays EvaluateTranspose(const Node& node, Lowering& l) {
-  return {l.Transpose(l.Input(node, 0), PermutationOf(node).value_or(Ints()))};
+Arrays EvaluateTranspose(const Node& node, PlanBuilder& builder) {
+  return {builder.Transpose(builder.Input(node, 0), PermutationOf(node).value_or(Ints()))};
 }
 
 bool HasElements(const Value* part) {
@@ -91,10 +87,10 @@ Equalities ConcatEqualities(const Node& node) {
   return equalities;
 }
 
-Arrays EvaluateConcat(const Node& node, Lowering& l) {
+Arrays EvaluateConcat(const Node& node, PlanBuilder& builder) {
   Arrays parts;
-  for (const Value* input : node.inputs()) parts.push_back(l.Of(*input));
-  return {l.Concat(parts, AxisOf(node, parts.front().rank()).value())};
+  for (const Value* input : node.inputs()) parts.push_back(builder.Of(*input));
+  return {builder.Concat(parts, AxisOf(node, parts.front().rank()).value())};
 }
 
 // The size of each piece of a Split, along an axis of size `whole`.
@@ -119,7 +115,7 @@ std::expected<Shape, std::string> PieceSizes(const Node& node, const Dim& whole)
   if (!total) return Shape(pieces, is_even ? FloorDiv(whole, pieces) : Dim());
   const int64_t size = *total / pieces + (*total % pieces == 0 ? 0 : 1);
   const int64_t last = *total - size * (pieces - 1);
-  if (last != size && (last <= 0 || node.attribute_or<int64_t>("num_outputs", 0) != pieces)) return Shape(pieces);
+  if (last != size && (last <= 0 || Attributes(node).Int("num_outputs") != pieces)) return Shape(pieces);
   Shape sizes(pieces, size);
   sizes.back() = last;
   return sizes;
@@ -138,8 +134,8 @@ Inferred InferSplit(const Node& node) {
   return types;
 }
 
-Arrays EvaluateSplit(const Node& node, Lowering& l) {
-  const Array x = l.Input(node, 0);
+Arrays EvaluateSplit(const Node& node, PlanBuilder& builder) {
+  const Array x = builder.Input(node, 0);
   const size_t axis = AxisOf(node, x.rank()).value();
   const Shape sizes = PieceSizes(node, x.shape[axis]).value();
   std::vector<Axis> axes = AxesOf(x);
@@ -147,7 +143,7 @@ Arrays EvaluateSplit(const Node& node, Lowering& l) {
   int64_t offset = 0;
   for (const Dim& size : sizes) {
     axes[axis].size = size.number().value_or(0);
-    pieces.push_back(l.Strided(x, offset, axes));
+    pieces.push_back(builder.Strided(x, offset, axes));
     offset += axes[axis].size * axes[axis].stride;
   }
   return pieces;
@@ -167,8 +163,8 @@ Inferred InferSlice(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-Arrays EvaluateSlice(const Node& node, Lowering& l) {
-  const Array x = l.Input(node, 0);
+Arrays EvaluateSlice(const Node& node, PlanBuilder& builder) {
+  const Array x = builder.Input(node, 0);
   const auto cuts = CutsOf(node, x.rank()).value();
   if (!cuts) return {};
   std::vector<Axis> axes = AxesOf(x);
@@ -182,7 +178,7 @@ Arrays EvaluateSlice(const Node& node, Lowering& l) {
     offset += *first * axis.stride;
     axis = {.size = *count, .stride = *count > 1 ? axis.stride * cut.step : 0};
   }
-  return {l.Strided(x, offset, axes)};
+  return {builder.Strided(x, offset, axes)};
 }
 
 Inferred InferGather(const Node& node) {
@@ -198,9 +194,9 @@ Inferred InferGather(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-Arrays EvaluateGather(const Node& node, Lowering& l) {
-  const Array x = l.Input(node, 0);
-  return {l.Gather(x, l.Input(node, 1), AxisOf(node, x.rank()).value())};
+Arrays EvaluateGather(const Node& node, PlanBuilder& builder) {
+  const Array x = builder.Input(node, 0);
+  return {builder.Gather(x, builder.Input(node, 1), AxisOf(node, x.rank()).value())};
 }
 
 Inferred InferExpand(const Node& node) {
@@ -209,8 +205,8 @@ Inferred InferExpand(const Node& node) {
   return Gives(node, WHITTLE_TRY(BroadcastShapes(*node.input(0)->shape(), *target)));
 }
 
-Arrays EvaluateExpand(const Node& node, Lowering& l) {
-  return {l.Broadcast(l.Input(node, 0), node.output(0)->type().static_shape().value_or(Ints()))};
+Arrays EvaluateExpand(const Node& node, PlanBuilder& builder) {
+  return {builder.Broadcast(builder.Input(node, 0), node.output(0)->type().static_shape().value_or(Ints()))};
 }
 
 Inferred InferTile(const Node& node) {
@@ -222,13 +218,13 @@ Inferred InferTile(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-Arrays EvaluateTile(const Node& node, Lowering& l) {
-  const Array x = l.Input(node, 0);
+Arrays EvaluateTile(const Node& node, PlanBuilder& builder) {
+  const Array x = builder.Input(node, 0);
   const Ints repeats = KnownInts(node.input(1)).value_or(Ints());
   if (repeats.size() != x.rank()) return {};
   std::vector<Axis> axes;
   for (const Axis& axis : AxesOf(x)) axes.append_range(std::array{Axis{repeats[axes.size() / 2], 0}, axis});
-  return {l.Strided(x, 0, axes)};
+  return {builder.Strided(x, 0, axes)};
 }
 
 Inferred InferPad(const Node& node) {
@@ -239,33 +235,35 @@ Inferred InferPad(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-Inferred InferScatter(const Node& node) { return std::vector{node.input(0)->type()}; }
-
 // Each row of the result is gathered: from the updates if an index names it, or else from the data.
-Arrays EvaluateScatter(const Node& node, Lowering& l) {
-  const Array data = l.Input(node, 0);
-  const Array indices = l.Input(node, 1);
-  const Array updates = l.Input(node, 2);
+Arrays EvaluateScatter(const Node& node, PlanBuilder& builder) {
+  const Array data = builder.Input(node, 0);
+  const Array indices = builder.Input(node, 1);
+  const Array updates = builder.Input(node, 2);
   const size_t depth = indices.rank() == 0 ? 0 : indices.shape.back();
-  if (node.attribute_or<std::string>("reduction", "none") != "none" || depth == 0 || depth > data.rank()) return {};
+  if (Attributes(node).String("reduction") != "none" || depth == 0 || depth > data.rank()) return {};
   const int64_t count = indices.count() / static_cast<int64_t>(depth);
   const int64_t rows = data.count(0, depth);
   const int64_t width = data.count(depth, data.rank());
   if (updates.count() != Dim(count) * width) return {};
 
-  Array named = l.Number(0, indices);
+  Array named = builder.Number(0, indices);
   for (size_t axis = 0; axis < depth; ++axis) {
     const Array coordinates =
-        l.Strided(indices, static_cast<int64_t>(axis), std::array{Axis{count, static_cast<int64_t>(depth)}});
+        builder.Strided(indices, static_cast<int64_t>(axis), std::array{Axis{count, static_cast<int64_t>(depth)}});
     // Gathering checks a coordinate, and resolves a negative one.
-    const Array checked = l.Gather(l.CountUp(data.shape[axis]), coordinates, 0);
-    named = l.Map(kernels::kAdd,
-                  {l.Map(kernels::kMul, {named, l.Number(static_cast<double>(data.shape[axis]), named)}), checked});
+    const Array checked = builder.Gather(builder.CountUp(data.shape[axis]), coordinates, 0);
+    named = builder.Map(
+        kernels::kAdd,
+        {builder.Map(kernels::kMul, {named, builder.Number(static_cast<double>(data.shape[axis]), named)}), checked});
   }
-  const Array update = l.Invert(named, rows);
-  const Array own = l.Map(kernels::kAdd, {l.CountUp(rows), l.Number(static_cast<double>(count), named)});
-  const Array source = l.Map(kernels::kSelect, {l.Map(kernels::kLess, {update, l.Number(0, named)}), own, update});
-  return {l.Gather(l.Concat(std::array{updates.Reshaped({count, width}), data.Reshaped({rows, width})}, 0), source, 0)};
+  const Array update = builder.Invert(named, rows);
+  const Array own =
+      builder.Map(kernels::kAdd, {builder.CountUp(rows), builder.Number(static_cast<double>(count), named)});
+  const Array source =
+      builder.Map(kernels::kSelect, {builder.Map(kernels::kLess, {update, builder.Number(0, named)}), own, update});
+  return {builder.Gather(builder.Concat(std::array{updates.Reshaped({count, width}), data.Reshaped({rows, width})}, 0),
+                         source, 0)};
 }
 
 constexpr auto kRows = std::to_array<OpDef>({
@@ -273,7 +271,7 @@ constexpr auto kRows = std::to_array<OpDef>({
      .name = "Concat",
      .first_opset = 4,
      .inputs = {1, Arity::kAny},
-     .attributes = "axis",
+     .attributes = {attr::Int("axis")},
      .infer = InferConcat,
      .evaluate = EvaluateConcat,
      .equalities = ConcatEqualities,
@@ -282,12 +280,14 @@ constexpr auto kRows = std::to_array<OpDef>({
      .name = "Expand",
      .first_opset = 8,
      .inputs = {2, 2},
+     .traits = Trait::kMovesData | Trait::kShapedByOperands,
      .infer = InferExpand,
      .evaluate = EvaluateExpand},
     {.op = Op::kGather,
      .name = "Gather",
      .inputs = {2, 2},
-     .attributes = "axis",
+     .attributes = {attr::Int("axis")},
+     .traits = Trait::kMovesData,
      .infer = InferGather,
      .evaluate = EvaluateGather,
      .axes = Axes::kGather},
@@ -295,20 +295,22 @@ constexpr auto kRows = std::to_array<OpDef>({
      .name = "Pad",
      .first_opset = 2,
      .inputs = {1, 4},
-     .attributes = "mode pads value",
+     .attributes = {attr::String("mode", "constant"), attr::Ints("pads"), attr::Float("value")},
+     .traits = Trait::kShapedByOperands,
      .infer = InferPad,
      .axes = Axes::kPad},
     {.op = Op::kScatterND,
      .name = "ScatterND",
      .first_opset = 11,
      .inputs = {3, 3},
-     .attributes = "reduction",
-     .infer = InferScatter,
+     .attributes = {attr::String("reduction", "none")},
+     .infer = InferLikeInput,
      .evaluate = EvaluateScatter},
     {.op = Op::kSlice,
      .name = "Slice",
      .inputs = {1, 5},
-     .attributes = "axes ends starts",
+     .attributes = {attr::Ints("axes"), attr::Ints("ends"), attr::Ints("starts")},
+     .traits = Trait::kMovesData | Trait::kShapedByOperands,
      .infer = InferSlice,
      .evaluate = EvaluateSlice,
      .axes = Axes::kSlice},
@@ -317,7 +319,8 @@ constexpr auto kRows = std::to_array<OpDef>({
      .first_opset = 2,
      .inputs = {1, 2},
      .outputs = {1, Arity::kAny},
-     .attributes = "axis num_outputs split",
+     .attributes = {attr::Int("axis"), attr::Int("num_outputs"), attr::Ints("split")},
+     .traits = Trait::kMovesData | Trait::kShapedByOperands,
      .infer = InferSplit,
      .evaluate = EvaluateSplit,
      .axes = Axes::kSplit},
@@ -325,12 +328,14 @@ constexpr auto kRows = std::to_array<OpDef>({
      .name = "Tile",
      .first_opset = 6,
      .inputs = {2, 2},
+     .traits = Trait::kMovesData | Trait::kShapedByOperands,
      .infer = InferTile,
      .evaluate = EvaluateTile,
      .axes = Axes::kTile},
     {.op = Op::kTranspose,
      .name = "Transpose",
-     .attributes = "perm",
+     .attributes = {attr::Ints("perm")},
+     .traits = Trait::kMovesData | Trait::kChangesLayout,
      .infer = InferTranspose,
      .evaluate = EvaluateTranspose},
 });

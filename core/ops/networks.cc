@@ -11,86 +11,7 @@
 namespace whittle::ops {
 namespace {
 
-Inferred InferLikeInput(const Node& node) { return std::vector{node.input(0)->type()}; }
-
-// How a convolution or a pool walks one spatial axis.
-struct Window {
-  Dim reach;  // Of the dilated kernel.
-  int64_t stride = 1;
-  Dim padding = 0;
-  bool pads_itself = false;
-  bool is_dilated = false;
-};
-
-// Nothing if the attributes do not fit the rank.
-std::optional<std::vector<Window>> WindowsOf(const Node& node, size_t count) {
-  const Shape* weight = node.input(1) == nullptr ? nullptr : node.input(1)->shape();
-  const bool has_weight = weight != nullptr && weight->size() == count + 2;
-  const Shape kernel =
-      has_weight ? Shape(weight->begin() + 2, weight->end()) : ShapeOf(node.attribute_or("kernel_shape", Ints()));
-  const Ints strides = node.attribute_or("strides", Ints(count, 1));
-  const Ints dilations = node.attribute_or("dilations", Ints(count, 1));
-  const auto mode = node.attribute_or<std::string>("auto_pad", "NOTSET");
-  const Ints pads = node.attribute_or("pads", Ints(2 * count, 0));
-  const bool is_explicit = mode.empty() || mode == "NOTSET";
-  if (!is_explicit && node.FindAttribute("pads") != nullptr) return std::nullopt;
-  if (kernel.size() != count || strides.size() != count || dilations.size() != count || pads.size() != 2 * count)
-    return std::nullopt;
-  std::vector<Window> windows;
-  for (size_t i = 0; i < count; ++i) {
-    windows.push_back({.reach = (kernel[i] - 1) * dilations[i] + 1,
-                       .stride = strides[i],
-                       .padding = Dim(pads[i]) + pads[i + count],
-                       .pads_itself = mode.starts_with("SAME"),
-                       .is_dilated = dilations[i] != 1});
-  }
-  return windows;
-}
-
-// Runtimes differ on the last window under ceil_mode, and on automatic padding of a dilated window.
-std::expected<Dim, std::string> SizeAfter(const Node& node, const Dim& size, const Window& window) {
-  if (node.attribute_or<int64_t>("ceil_mode", 0) != 0 && window.stride != 1) return Dim();
-  if (window.pads_itself) return window.is_dilated ? Dim() : FloorDiv(size + window.stride - 1, window.stride);
-  const Dim slack = size + window.padding - window.reach;
-  const bool is_conv = node.input(1) != nullptr;
-  if (is_conv && ProvablyAtLeast(0, slack + window.stride))
-    return std::unexpected("its kernel is larger than its input");
-  if (window.stride == 1) return Max(slack + 1, 0);
-  // Where a strided window does not quite fit, ONNX Runtime takes it once. Short of that a Conv fails, and a
-  // pool may give nothing.
-  return is_conv || ProvablyAtLeast(slack, 0) ? FloorDiv(Max(slack, 0), window.stride) + 1 : Dim();
-}
-
-Dim SizeBefore(const Node& node, const Dim& size, const Window& window, size_t axis) {
-  const Ints extra = node.attribute_or("output_padding", Ints(axis + 1, 0));
-  if (window.pads_itself || node.FindAttribute("output_shape") != nullptr || axis >= extra.size()) return {};
-  return Max((size - 1) * window.stride + extra[axis] + window.reach - window.padding, 0);
-}
-
-Inferred InferWindowed(const Node& node) {
-  const Shape* input = node.input(0)->shape();
-  const auto windows = input == nullptr || input->size() < 3 ? std::nullopt : WindowsOf(node, input->size() - 2);
-  std::vector types = {Type::OfTensor(node.input(0)->dtype()), Type::OfTensor(DType::kInt64)};
-  if (!windows) return types;
-  Shape shape = *input;
-  const bool is_transposed = node.op() == Op::kConvTranspose;
-  if (node.input(1) != nullptr) {
-    const Shape weight = node.input(1)->shape() != nullptr ? *node.input(1)->shape() : Shape(shape.size());
-    const auto groups = node.attribute_or<int64_t>("group", 1);
-    if (weight.size() != shape.size() || ProvablyDifferent(shape[1], is_transposed ? weight[0] : weight[1] * groups)) {
-      return std::unexpected("its weight " + ToString(weight) + " does not fit its input " + ToString(shape));
-    }
-    shape[1] = is_transposed ? weight[1] * groups : weight[0];
-  }
-  for (size_t i = 0; i < windows->size(); ++i) {
-    Dim& size = shape[i + 2];
-    size = is_transposed ? SizeBefore(node, size, (*windows)[i], i) : WHITTLE_TRY(SizeAfter(node, size, (*windows)[i]));
-  }
-  for (Type& type : types) type = type.WithShape(shape);
-  return types;
-}
-
-// A size computed from any other real hangs on the precision of the multiplication.
+// A size computed from any other float depends on the precision of the multiplication.
 Dim Scaled(const Dim& size, double scale) {
   constexpr double kSteps = 64;
   const bool is_exact = scale > 0 && scale <= kSteps && scale * kSteps == static_cast<int>(scale * kSteps);
@@ -105,9 +26,9 @@ Inferred InferResize(const Node& node) {
   const Shape sizes = ElementsOf(node.input(3)).value_or(Shape());
   const Tensor* scales_tensor = node.input(2) == nullptr ? nullptr : node.input(2)->contents();
   const auto scales =
-      (scales_tensor == nullptr ? std::nullopt : scales_tensor->AsReals()).value_or(std::vector<double>());
-  const bool stretches = node.attribute_or<std::string>("keep_aspect_ratio_policy", "stretch") == "stretch";
-  const bool crops = node.attribute_or<std::string>("coordinate_transformation_mode", "") == "tf_crop_and_resize";
+      (scales_tensor == nullptr ? std::nullopt : scales_tensor->AsDoubles()).value_or(std::vector<double>());
+  const bool stretches = Attributes(node).String("keep_aspect_ratio_policy") == "stretch";
+  const bool crops = Attributes(node).String("coordinate_transformation_mode") == "tf_crop_and_resize";
   for (size_t i = 0; i < axes.size(); ++i) {
     Dim& size = shape[axes[i]];
     size = sizes.size() == axes.size() && stretches ? sizes[i]
@@ -117,105 +38,124 @@ Inferred InferResize(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-constexpr OpDef Activation(Op op, std::string_view name, int64_t first_opset, std::string_view attributes = "") {
+constexpr OpDef Activation(Op op, std::string_view name, int64_t first_opset, const AttributeDefs& attributes = {},
+                           Trait traits = {}) {
   return {.op = op,
           .name = name,
           .first_opset = first_opset,
           .attributes = attributes,
+          .traits = traits,
           .infer = InferLikeInput,
           .axes = Axes::kPointwise};
 }
 
 constexpr OpDef Normalization(Op op, std::string_view name, int64_t first_opset, Arity inputs,
-                              std::string_view attributes, Axes axes) {
+                              const AttributeDefs& attributes, Trait traits, Axes axes) {
   return {.op = op,
           .name = name,
           .first_opset = first_opset,
           .inputs = inputs,
           .attributes = attributes,
+          .traits = traits,
           .infer = InferLikeInput,
           .axes = axes};
 }
 
 constexpr OpDef ArgExtreme(Op op, std::string_view name) {
-  return {.op = op, .name = name, .attributes = "axis keepdims select_last_index", .axes = Axes::kArgExtreme};
+  return {.op = op,
+          .name = name,
+          .attributes = {attr::Int("axis"), attr::Flag("keepdims", true), attr::Flag("select_last_index")},
+          .traits = Trait::kOrdersValues | Trait::kSchemaInfersShapes,
+          .axes = Axes::kArgExtreme};
 }
 
 constexpr auto kRows = std::to_array<OpDef>({
-    Activation(Op::kCelu, "Celu", 12, "alpha"),
-    Activation(Op::kElu, "Elu", 6, "alpha"),
-    Activation(Op::kGelu, "Gelu", 20, "approximate"),
-    Activation(Op::kHardSigmoid, "HardSigmoid", 6, "alpha beta"),
+    Activation(kUnnamed, "Celu", 12, {attr::Float("alpha", 1)}),
+    Activation(Op::kElu, "Elu", 6, {attr::Float("alpha", 1)}),
+    Activation(Op::kGelu, "Gelu", 20, {attr::String("approximate", "none")}, Trait::kInexact),
+    Activation(Op::kHardSigmoid, "HardSigmoid", 6, {attr::Float("alpha", 0.2F), attr::Float("beta", 0.5F)}),
     Activation(Op::kHardSwish, "HardSwish", 14),
-    Activation(Op::kLeakyRelu, "LeakyRelu", 6, "alpha"),
+    Activation(Op::kLeakyRelu, "LeakyRelu", 6, {attr::Float("alpha", 0.01F)}),
     Activation(Op::kMish, "Mish", 18),
-    Activation(Op::kSelu, "Selu", 6, "alpha gamma"),
-    Activation(Op::kSoftplus, "Softplus", 1),
-    Activation(Op::kSoftsign, "Softsign", 1),
-    Activation(Op::kSwish, "Swish", 24, "alpha"),
-    Activation(Op::kThresholdedRelu, "ThresholdedRelu", 10, "alpha"),
-    Normalization(Op::kBatchNormalization, "BatchNormalization", 9, {5, 5}, "epsilon momentum training_mode",
-                  Axes::kChannels),
-    Normalization(Op::kInstanceNormalization, "InstanceNormalization", 6, {3, 3}, "epsilon", Axes::kChannels),
-    Normalization(Op::kLayerNormalization, "LayerNormalization", 17, {2, 3}, "axis epsilon stash_type",
+    Activation(kUnnamed, "Selu", 6, {attr::Float("alpha", 1.6732632F), attr::Float("gamma", 1.050701F)}),
+    Activation(Op::kSoftplus, "Softplus", 1, {}, Trait::kInexact),
+    Activation(kUnnamed, "Softsign", 1),
+    Activation(Op::kSwish, "Swish", 24, {attr::Float("alpha", 1)}),
+    Activation(kUnnamed, "ThresholdedRelu", 10, {attr::Float("alpha", 1)}, Trait::kOrdersValues),
+    Normalization(Op::kBatchNormalization, "BatchNormalization", 9, {5, 5},
+                  {attr::Float("epsilon", 1e-5F), attr::Float("momentum", 0.9F), attr::Flag("training_mode")},
+                  Trait::kInexact | Trait::kSchemaInfersShapes, Axes::kChannels),
+    Normalization(Op::kInstanceNormalization, "InstanceNormalization", 6, {3, 3}, {attr::Float("epsilon", 1e-5F)},
+                  Trait::kInexact, Axes::kChannels),
+    Normalization(Op::kLayerNormalization, "LayerNormalization", 17, {2, 3},
+                  {attr::Int("axis", -1), attr::Float("epsilon", 1e-5F), attr::Int("stash_type", 1)}, Trait::kInexact,
                   Axes::kTrailing),
-    Normalization(Op::kRMSNormalization, "RMSNormalization", 23, {2, 2}, "axis epsilon stash_type", Axes::kTrailing),
-    Normalization(Op::kRotaryEmbedding, "RotaryEmbedding", 23, {3, 4}, "interleaved num_heads rotary_embedding_dim",
-                  Axes::kFixed),
-    Normalization(Op::kLogSoftmax, "LogSoftmax", 1, {1, 1}, "axis", Axes::kSoftmax),
-    Normalization(Op::kSoftmax, "Softmax", 1, {1, 1}, "axis", Axes::kSoftmax),
+    Normalization(Op::kRMSNormalization, "RMSNormalization", 23, {2, 2},
+                  {attr::Int("axis", -1), attr::Float("epsilon", 1e-5F), attr::Int("stash_type", 1)},
+                  Trait::kInexact | Trait::kSchemaInfersShapes, Axes::kTrailing),
+    Normalization(Op::kRotaryEmbedding, "RotaryEmbedding", 23, {3, 4},
+                  {attr::Flag("interleaved"), attr::Int("num_heads"), attr::Int("rotary_embedding_dim")},
+                  Trait::kSchemaInfersShapes, Axes::kFixed),
+    Normalization(Op::kLogSoftmax, "LogSoftmax", 1, {1, 1}, {attr::Int("axis", -1)}, Trait::kInexact, Axes::kSoftmax),
+    Normalization(Op::kSoftmax, "Softmax", 1, {1, 1}, {attr::Int("axis", -1)}, Trait::kInexact, Axes::kSoftmax),
     ArgExtreme(Op::kArgMax, "ArgMax"),
     ArgExtreme(Op::kArgMin, "ArgMin"),
     {.op = Op::kAveragePool,
      .name = "AveragePool",
-     .attributes = "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+     .attributes = {attr::String("auto_pad", "NOTSET"), attr::Flag("ceil_mode"), attr::Flag("count_include_pad"),
+                    attr::Ints("dilations"), attr::Ints("kernel_shape"), attr::Ints("pads"), attr::Ints("strides")},
      .infer = InferWindowed},
     {.op = Op::kConv,
      .name = "Conv",
      .inputs = {2, 3},
-     .attributes = "auto_pad dilations group kernel_shape pads strides",
+     .attributes = {attr::String("auto_pad", "NOTSET"), attr::Ints("dilations"), attr::Int("group", 1),
+                    attr::Ints("kernel_shape"), attr::Ints("pads"), attr::Ints("strides")},
+     .traits = Trait::kInexact,
      .infer = InferWindowed},
     {.op = Op::kConvTranspose,
      .name = "ConvTranspose",
      .inputs = {2, 3},
-     .attributes = "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+     .attributes = {attr::String("auto_pad", "NOTSET"), attr::Ints("dilations"), attr::Int("group", 1),
+                    attr::Ints("kernel_shape"), attr::Ints("output_padding"), attr::Ints("output_shape"),
+                    attr::Ints("pads"), attr::Ints("strides")},
+     .traits = Trait::kInexact,
      .infer = InferWindowed},
     {.op = Op::kMaxPool,
      .name = "MaxPool",
      .outputs = {1, 2},
-     .attributes = "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+     .attributes = {attr::String("auto_pad", "NOTSET"), attr::Flag("ceil_mode"), attr::Ints("dilations"),
+                    attr::Ints("kernel_shape"), attr::Ints("pads"), attr::Int("storage_order"), attr::Ints("strides")},
      .infer = InferWindowed},
     {.op = Op::kResize,
      .name = "Resize",
      .first_opset = 11,
      .inputs = {1, 4},
-     .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
-                   "keep_aspect_ratio_policy mode nearest_mode",
+     .attributes = {attr::Int("antialias"), attr::Ints("axes"),
+                    attr::String("coordinate_transformation_mode", "half_pixel"), attr::Float("cubic_coeff_a", -0.75F),
+                    attr::Int("exclude_outside"), attr::Float("extrapolation_value"),
+                    attr::String("keep_aspect_ratio_policy", "stretch"), attr::String("mode", "nearest"),
+                    attr::String("nearest_mode", "round_prefer_floor")},
+     .traits = Trait::kShapedByOperands,
      .infer = InferResize},
     {.op = Op::kDequantizeLinear,
      .name = "DequantizeLinear",
      .first_opset = 10,
      .inputs = {2, 3},
-     .attributes = "axis block_size output_dtype",
+     .attributes = {attr::Int("axis", 1), attr::Int("block_size"), attr::Int("output_dtype")},
+     .traits = Trait::kQuantizes | Trait::kSchemaInfersShapes,
      .axes = Axes::kQuantize},
     {.op = Op::kQuantizeLinear,
      .name = "QuantizeLinear",
      .first_opset = 10,
      .inputs = {2, 3},
-     .attributes = "axis block_size output_dtype precision saturate",
+     .attributes = {attr::Int("axis", 1), attr::Int("block_size"), attr::Int("output_dtype"), attr::Int("precision"),
+                    attr::Int("saturate", 1)},
+     .traits = Trait::kQuantizes | Trait::kSchemaInfersShapes,
      .axes = Axes::kQuantize},
 });
 
 }  // namespace
 
 std::span<const OpDef> NetworkOps() { return kRows; }
-
-Inferred InferVendorOp(const Node& node) {
-  if (node.operation().domain != kMicrosoftDomain || node.operation().callee != nullptr || node.input(0) == nullptr)
-    return {};
-  const std::string& name = node.op_type();
-  if (name == "FusedConv" && node.input(1) != nullptr) return InferWindowed(node);
-  return name == "Gelu" || name == "FastGelu" || name == "QuickGelu" ? InferLikeInput(node) : Inferred();
-}
 
 }  // namespace whittle::ops

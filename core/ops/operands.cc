@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/base/error.h"
+#include "core/ops/attributes.h"
 
 namespace whittle::ops {
 
@@ -16,6 +17,18 @@ std::optional<Ints> KnownInts(const Value* value) {
 std::optional<int64_t> KnownInt(const Value* value) {
   const auto ints = KnownInts(value);
   return ints && ints->size() == 1 ? std::optional(ints->front()) : std::nullopt;
+}
+
+std::optional<double> FillOf(const Value* value) {
+  if (value == nullptr || value->contents() == nullptr) return std::nullopt;
+  constexpr int64_t kExactInDouble = int64_t{1} << 53;
+  std::vector<double> numbers = value->contents()->AsDoubles().value_or(std::vector<double>());
+  for (const int64_t number : value->contents()->AsInts().value_or(Ints())) {
+    if (number <= -kExactInDouble || number >= kExactInDouble) return std::nullopt;
+    numbers.push_back(static_cast<double>(number));
+  }
+  if (numbers.empty() || std::ranges::count(numbers, numbers.front()) != std::ssize(numbers)) return std::nullopt;
+  return numbers.front();
 }
 
 std::optional<size_t> KnownLength(const Value* value) {
@@ -45,26 +58,23 @@ std::expected<std::vector<size_t>, std::string> ResolveAxes(const Ints& axes, si
   std::vector<size_t> resolved;
   std::vector<bool> is_named(rank);
   for (const int64_t axis : axes) {
-    const size_t place = WHITTLE_TRY(ResolveAxis(axis, rank));
-    if (is_named[place]) return std::unexpected(fmt::format("axis {} is named twice", place));
-    is_named[place] = true;
-    resolved.push_back(place);
+    const size_t position = WHITTLE_TRY(ResolveAxis(axis, rank));
+    if (is_named[position]) return std::unexpected(fmt::format("axis {} is named twice", position));
+    is_named[position] = true;
+    resolved.push_back(position);
   }
   return resolved;
 }
 
 std::expected<std::vector<bool>, std::string> MarkAxes(const Ints& axes, size_t rank) {
-  const std::vector<size_t> places = WHITTLE_TRY(ResolveAxes(axes, rank));
+  const std::vector<size_t> positions = WHITTLE_TRY(ResolveAxes(axes, rank));
   std::vector<bool> is_marked(rank);
-  for (const size_t place : places) is_marked[place] = true;
+  for (const size_t position : positions) is_marked[position] = true;
   return is_marked;
 }
 
-std::expected<std::optional<std::vector<bool>>, std::string> ReducedAxes(const Node& reduce, size_t rank) {
-  const IntList axes = ListOf(reduce, "axes", 1);
-  if (axes.is_given && !axes.values) return std::nullopt;
-  if (axes.values && !axes.values->empty()) return MarkAxes(*axes.values, rank);
-  return std::vector<bool>(rank, reduce.attribute_or<int64_t>("noop_with_empty_axes", 0) == 0);
+std::expected<size_t, std::string> AxisOf(const Node& node, size_t rank) {
+  return ResolveAxis(Attributes(node).Int("axis"), rank);
 }
 
 int64_t SoftmaxAxis(const Node& softmax) {
@@ -94,6 +104,10 @@ const Graph* BranchOf(const Node& if_node, bool condition) {
   const auto* branch = if_node.attribute_or<const Graph*>(condition ? "then_branch" : "else_branch", nullptr);
   const bool fits = branch != nullptr && branch->inputs().empty() && branch->ports().size() == if_node.outputs().size();
   return fits ? branch : nullptr;
+}
+
+const Graph* BodyOf(const Node& node) {
+  return node.op() == Op::kLoop || node.op() == Op::kScan ? node.attribute_or<const Graph*>("body", nullptr) : nullptr;
 }
 
 const Node* ProducerIf(const Value* value, Op op) {

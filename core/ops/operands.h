@@ -17,6 +17,9 @@ std::optional<Ints> KnownInts(const Value* value);
 // The same, for a constant of one element.
 std::optional<int64_t> KnownInt(const Value* value);
 
+// The number that every element of a small constant is, exactly. Nothing for an empty one, or for NaN.
+std::optional<double> FillOf(const Value* value);
+
 // The length of a vector, if it is known and small.
 std::optional<size_t> KnownLength(const Value* value);
 
@@ -30,15 +33,14 @@ IntList ListOf(const Node& node, std::string_view attribute, size_t slot);
 // 0, 1, ... up to the rank.
 Ints AllAxes(size_t rank);
 
-// Turns negative axes into their place from the front. An error if one is out of range or named twice.
+// Turns negative axes into their index from the front. An error if one is out of range or named twice.
 std::expected<size_t, std::string> ResolveAxis(int64_t axis, size_t rank);
 std::expected<std::vector<size_t>, std::string> ResolveAxes(const Ints& axes, size_t rank);
 // The same, as one flag for each axis.
 std::expected<std::vector<bool>, std::string> MarkAxes(const Ints& axes, size_t rank);
 
-// For a Reduce node whose input has this rank. Nothing if they are only known at run time.
-std::expected<std::optional<std::vector<bool>>, std::string> ReducedAxes(const Node& reduce, size_t rank);
-inline bool KeepsAxes(const Node& reduce) { return reduce.attribute_or<int64_t>("keepdims", 1) != 0; }
+// The node's `axis` attribute, for an input of this rank.
+std::expected<size_t, std::string> AxisOf(const Node& node, size_t rank);
 
 // The `axis` of a Softmax or LogSoftmax. Before opset 13 it is the first of all that are normalized together.
 int64_t SoftmaxAxis(const Node& softmax);
@@ -56,6 +58,9 @@ AxisRange ReportedAxes(const Node& shape, size_t rank);
 
 // The branch of an If for a condition. Null if the node is malformed.
 const Graph* BranchOf(const Node& if_node, bool condition);
+
+// Of a Loop or a Scan. Null for any other node, or a malformed one.
+const Graph* BodyOf(const Node& node);
 
 // The node that makes `value`, if it is of this operator.
 const Node* ProducerIf(const Value* value, Op op);

@@ -4,6 +4,8 @@
 #include <array>
 #include <ranges>
 
+#include "core/base/text.h"
+
 namespace whittle::ops {
 namespace {
 
@@ -18,10 +20,7 @@ constexpr auto kKernels = std::to_array<Kernels>({
 #include "core/ops/ort_kernels.inc"
 });
 
-bool Lists(std::string_view dtypes, DType dtype) {
-  const std::string name = NameOf(dtype);
-  return std::ranges::any_of(std::views::split(dtypes, ' '), [&](auto word) { return std::string_view(word) == name; });
-}
+bool Lists(std::string_view dtypes, DType dtype) { return HasWord(dtypes, NameOf(dtype)); }
 
 const Value* DataOf(const Node& node) {
   return node.op() == Op::kWhere || node.op() == Op::kConstantOfShape ? node.output(0) : node.input(0);

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/ops/operands.h"
 #include "core/ops/shapes.h"
+#include "core/ops/views.h"
 
 namespace whittle::ops {
 namespace {
@@ -23,14 +24,14 @@ bool IsMisreadWhenEmpty(const Node& node, const Flags& is_reduced) {
 Inferred InferReduce(const Node& node) {
   const Shape* input = node.input(0)->shape();
   if (input == nullptr) return Gives(node, std::nullopt);
-  const std::optional<Flags> is_reduced = WHITTLE_TRY(ReducedAxes(node, input->size()));
-  if (!is_reduced) return Gives(node, KeepsAxes(node) ? OfRank(input->size()) : std::nullopt);
+  const std::optional<Flags> is_reduced = WHITTLE_TRY(Reduce(node).MarkAxes(input->size()));
+  if (!is_reduced) return Gives(node, Reduce(node).keeps_dims() ? OfRank(input->size()) : std::nullopt);
   if (Product(*input).Is(0) && IsMisreadWhenEmpty(node, *is_reduced)) return Gives(node, std::nullopt);
   Shape shape;
   for (size_t i = 0; i < input->size(); ++i) {
     if (!(*is_reduced)[i]) {
       shape.push_back((*input)[i]);
-    } else if (KeepsAxes(node)) {
+    } else if (Reduce(node).keeps_dims()) {
       shape.emplace_back(1);
     }
   }
@@ -39,7 +40,7 @@ Inferred InferReduce(const Node& node) {
 
 // An input and the axes along which it is reduced.
 struct Reduction {
-  Array Apply(kernels::MapCode op, const Array& items) const { return l.Reduce(op, items, is_reduced); }
+  Array Apply(kernels::MapCode op, const Array& items) const { return builder.Reduce(op, items, is_reduced); }
 
   // The number of elements behind each result.
   int64_t extent() const {
@@ -56,13 +57,13 @@ struct Reduction {
   }
 
   void Require(bool is_agreed) const {
-    if (!is_agreed) l.Refuse("runtimes differ on this reduction");
+    if (!is_agreed) builder.Refuse("runtimes differ on this reduction");
   }
 
   // Versions of the specification differ on whether reducing no axis still applies the operator's map.
   void RequireAnAxis() const { Require(std::ranges::contains(is_reduced, true)); }
 
-  Lowering& l;
+  PlanBuilder& builder;
   Array x;
   Flags is_reduced;
 };
@@ -78,68 +79,69 @@ Array Extreme(const Reduction& r) {
 
 Array Mean(const Reduction& r) {
   r.Require(r.extent() > 0);
-  return r.l.Map(kDiv, {Sum(r), r.l.Number(static_cast<double>(r.extent()), r.x)});
+  return r.builder.Map(kDiv, {Sum(r), r.builder.Number(static_cast<double>(r.extent()), r.x)});
 }
 
 Array L1(const Reduction& r) {
   r.RequireAnAxis();
-  return r.Apply(kAdd, r.l.Map(kAbs, {r.x}));
+  return r.Apply(kAdd, r.builder.Map(kAbs, {r.x}));
 }
 
 Array SumSquare(const Reduction& r) {
   r.RequireAnAxis();
-  return r.Apply(kAdd, r.l.Map(kMul, {r.x, r.x}));
+  return r.Apply(kAdd, r.builder.Map(kMul, {r.x, r.x}));
 }
 
-Array L2(const Reduction& r) { return r.l.Map(kSqrt, {SumSquare(r)}); }
+Array L2(const Reduction& r) { return r.builder.Map(kSqrt, {SumSquare(r)}); }
 
 Array LogSum(const Reduction& r) {
   r.RequireAnAxis();
-  return r.l.Map(kLog, {Sum(r)});
+  return r.builder.Map(kLog, {Sum(r)});
 }
 
 // Takes the largest item out first, so that no exponential overflows. An infinite one would give NaN.
 Array LogSumExp(const Reduction& r) {
-  Lowering& l = r.l;
+  PlanBuilder& builder = r.builder;
   const Array largest = Extreme<kMax>(r);
-  const Array infinity = l.Number(std::numeric_limits<double>::infinity(), r.x);
-  const Array shift = l.Map(kSelect, {l.Map(kLess, {l.Map(kAbs, {largest}), infinity}), largest, l.Number(0, r.x)});
-  const Array total = r.Apply(kAdd, l.Map(kExp, {l.Map(kSub, {r.x, r.WithUnitAxes(shift)})}));
-  return l.Map(kAdd, {l.Map(kLog, {total}), shift});
+  const Array infinity = builder.Number(std::numeric_limits<double>::infinity(), r.x);
+  const Array shift = builder.Map(
+      kSelect, {builder.Map(kLess, {builder.Map(kAbs, {largest}), infinity}), largest, builder.Number(0, r.x)});
+  const Array total = r.Apply(kAdd, builder.Map(kExp, {builder.Map(kSub, {r.x, r.WithUnitAxes(shift)})}));
+  return builder.Map(kAdd, {builder.Map(kLog, {total}), shift});
 }
 
 template <Array (*kReduce)(const Reduction&)>
-std::vector<Array> Evaluate(const Node& node, Lowering& l) {
-  const Array x = l.Widen(l.Input(node, 0));
-  const std::optional<Flags> is_reduced = ReducedAxes(node, x.rank()).value();
+std::vector<Array> Evaluate(const Node& node, PlanBuilder& builder) {
+  const Array x = builder.Widen(builder.Input(node, 0));
+  const std::optional<Flags> is_reduced = Reduce(node).MarkAxes(x.rank()).value();
   if (!is_reduced) return {};
-  const Array result = kReduce({.l = l, .x = x, .is_reduced = *is_reduced});
+  const Array result = kReduce({.builder = builder, .x = x, .is_reduced = *is_reduced});
   // Where a narrow total overflows, some runtimes wrap and some saturate. The way back from double fails there.
   const DType dtype = node.input(0)->dtype();
-  return {IsInteger(dtype) && BitWidth(dtype) < 64 ? l.Convert(result, DType::kDouble) : result};
+  return {IsInteger(dtype) && BitWidth(dtype) < 64 ? builder.Convert(result, DType::kDouble) : result};
 }
 
 constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) evaluate) {
   return {.op = op,
           .name = name,
           .inputs = {1, 2},
-          .attributes = "axes keepdims noop_with_empty_axes",
+          .attributes = {attr::Ints("axes"), attr::Flag("keepdims", true), attr::Flag("noop_with_empty_axes")},
           .infer = InferReduce,
           .evaluate = evaluate,
           .axes = Axes::kReduce};
 }
 
 constexpr std::array kRows = {
-    Row(Op::kReduceL1, "ReduceL1", Evaluate<L1>),
-    Row(Op::kReduceL2, "ReduceL2", Evaluate<L2>),
-    Row(Op::kReduceLogSum, "ReduceLogSum", Evaluate<LogSum>),
-    Row(Op::kReduceLogSumExp, "ReduceLogSumExp", Evaluate<LogSumExp>),
+    Row(kUnnamed, "ReduceL1", Evaluate<L1>),
+    Row(kUnnamed, "ReduceL2", Evaluate<L2>),
+    Row(kUnnamed, "ReduceLogSum", Evaluate<LogSum>),
+    Row(kUnnamed, "ReduceLogSumExp", Evaluate<LogSumExp>),
     Row(Op::kReduceMax, "ReduceMax", Evaluate<Extreme<kMax>>),
     Row(Op::kReduceMean, "ReduceMean", Evaluate<Mean>),
     Row(Op::kReduceMin, "ReduceMin", Evaluate<Extreme<kMin>>),
     Row(Op::kReduceProd, "ReduceProd", Evaluate<Prod>),
     Row(Op::kReduceSum, "ReduceSum", Evaluate<Sum>),
-    Row(Op::kReduceSumSquare, "ReduceSumSquare", Evaluate<SumSquare>),
+    Row(kUnnamed, "ReduceSumSquare", Evaluate<SumSquare>),
 };
 
 }  // namespace

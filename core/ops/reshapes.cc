@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/ops/elements.h"
 #include "core/ops/operands.h"
-#include "core/ops/reshape_targets.h"
+#include "core/ops/reshape_shapes.h"
 #include "core/ops/shapes.h"
 
 namespace whittle::ops {
@@ -15,14 +15,14 @@ namespace {
 Inferred InferReshape(const Node& node) {
   const auto target = ElementsOf(node.input(1));
   if (!target) return Gives(node, OfRank(KnownLength(node.input(1))));
-  const bool zero_copies = node.attribute_or<int64_t>("allowzero", 0) == 0;
+  const bool zero_copies = !Attributes(node).Flag("allowzero");
   return Gives(node, WHITTLE_TRY(Reshaped(node.input(0)->shape(), *target, zero_copies)));
 }
 
 Inferred InferFlatten(const Node& node) {
   const Shape* input = node.input(0)->shape();
   if (input == nullptr) return Gives(node, Shape(2));
-  const auto axis = node.attribute_or<int64_t>("axis", 1);
+  const int64_t axis = Attributes(node).Int("axis");
   const size_t cut = axis == std::ssize(*input) ? input->size() : WHITTLE_TRY(ResolveAxis(axis, input->size()));
   return Gives(node, Shape{Product(std::span(*input).first(cut)), Product(std::span(*input).subspan(cut))});
 }
@@ -54,30 +54,40 @@ Inferred InferUnsqueeze(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
-Inferred InferIdentity(const Node& node) { return std::vector{node.input(0)->type()}; }
-
-std::vector<Array> SameElements(const Node& node, Lowering& l) { return {l.Input(node, 0)}; }
+std::vector<Array> SameElements(const Node& node, PlanBuilder& builder) { return {builder.Input(node, 0)}; }
 
 constexpr auto kRows = std::to_array<OpDef>({
-    {.op = Op::kFlatten, .name = "Flatten", .attributes = "axis", .infer = InferFlatten, .evaluate = SameElements},
-    {.op = Op::kIdentity, .name = "Identity", .infer = InferIdentity, .evaluate = SameElements},
+    {.op = Op::kFlatten,
+     .name = "Flatten",
+     .attributes = {attr::Int("axis", 1)},
+     .traits = Trait::kMovesData | Trait::kChangesLayout,
+     .infer = InferFlatten,
+     .evaluate = SameElements},
+    {.op = Op::kIdentity,
+     .name = "Identity",
+     .traits = Trait::kMovesData,
+     .infer = InferLikeInput,
+     .evaluate = SameElements},
     {.op = Op::kReshape,
      .name = "Reshape",
      .first_opset = 5,
      .inputs = {2, 2},
-     .attributes = "allowzero",
+     .attributes = {attr::Flag("allowzero")},
+     .traits = Trait::kMovesData | Trait::kChangesLayout | Trait::kShapedByOperands,
      .infer = InferReshape,
      .evaluate = SameElements},
     {.op = Op::kSqueeze,
      .name = "Squeeze",
      .inputs = {1, 2},
-     .attributes = "axes",
+     .attributes = {attr::Ints("axes")},
+     .traits = Trait::kMovesData | Trait::kChangesLayout | Trait::kShapedByOperands,
      .infer = InferSqueeze,
      .evaluate = SameElements},
     {.op = Op::kUnsqueeze,
      .name = "Unsqueeze",
      .inputs = {1, 2},
-     .attributes = "axes",
+     .attributes = {attr::Ints("axes")},
+     .traits = Trait::kMovesData | Trait::kChangesLayout | Trait::kShapedByOperands,
      .infer = InferUnsqueeze,
      .evaluate = SameElements},
 });

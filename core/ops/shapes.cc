@@ -12,6 +12,8 @@ Inferred Gives(DType dtype, std::optional<Shape> shape) { return std::vector{Typ
 
 Inferred Gives(const Node& node, std::optional<Shape> shape) { return Gives(node.input(0)->dtype(), std::move(shape)); }
 
+Inferred InferLikeInput(const Node& node) { return std::vector{node.input(0)->type()}; }
+
 std::optional<Shape> OfRank(std::optional<size_t> rank) { return rank ? std::optional(Shape(*rank)) : std::nullopt; }
 
 std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b) {

@@ -13,6 +13,12 @@ Inferred Gives(DType dtype, std::optional<Shape> shape);
 // One output, with the element type of the node's first input.
 Inferred Gives(const Node& node, std::optional<Shape> shape);
 
+// One output, of the type of the node's first input.
+Inferred InferLikeInput(const Node& node);
+
+// For a convolution or a pool.
+Inferred InferWindowed(const Node& node);
+
 // As many unknown sizes as `rank` says, or no shape at all.
 std::optional<Shape> OfRank(std::optional<size_t> rank);
 

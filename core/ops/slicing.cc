@@ -47,10 +47,10 @@ std::expected<std::optional<std::vector<Cut>>, std::string> CutsOf(const Node& s
     return std::unexpected("its starts, ends, axes and steps differ in length");
   }
   if (std::ranges::contains(*steps.values, 0)) return std::unexpected("a step is zero");
-  const std::vector<size_t> places = WHITTLE_TRY(ResolveAxes(*axes.values, rank));
+  const std::vector<size_t> positions = WHITTLE_TRY(ResolveAxes(*axes.values, rank));
   std::vector<Cut> cuts;
   for (size_t i = 0; i < count; ++i) {
-    cuts.push_back({.axis = places[i],
+    cuts.push_back({.axis = positions[i],
                     .start = (*starts)[i],
                     .end = (*ends)[i],
                     .step = std::clamp((*steps.values)[i], -kBeyondAnySize, kBeyondAnySize)});
@@ -79,12 +79,12 @@ std::optional<Shape> PadsOf(const Node& pad, size_t rank) {
   const auto given = DimsOf(pad, "pads", 1);
   const auto axes = pad.input(3) == nullptr ? AllAxes(rank) : KnownInts(pad.input(3));
   if (!given || !axes || given->size() != 2 * axes->size()) return std::nullopt;
-  const auto places = ResolveAxes(*axes, rank);
-  if (!places) return std::nullopt;
+  const auto positions = ResolveAxes(*axes, rank);
+  if (!positions) return std::nullopt;
   Shape pads(2 * rank, 0);
-  for (size_t i = 0; i < places->size(); ++i) {
-    pads[(*places)[i]] = (*given)[i];
-    pads[(*places)[i] + rank] = (*given)[i + places->size()];
+  for (size_t i = 0; i < positions->size(); ++i) {
+    pads[(*positions)[i]] = (*given)[i];
+    pads[(*positions)[i] + rank] = (*given)[i + positions->size()];
   }
   return pads;
 }

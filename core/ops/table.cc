@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <array>
-#include <ranges>
+#include <deque>
 #include <unordered_map>
 
 #include "core/base/error.h"
@@ -9,64 +9,100 @@
 namespace whittle::ops {
 namespace {
 
-struct Table {
-  Table() {
+struct DomainDef {
+  std::string_view name;
+  int64_t newest_opset;
+};
+
+// By Domain. ONNX Runtime's has had one version only, whatever number a converter writes for it.
+constexpr auto kDomains = std::to_array<DomainDef>({
+    {"", kNewestOpset},
+    {"ai.onnx.ml", 5},
+    {kMicrosoftDomain, std::numeric_limits<int64_t>::max()},
+});
+
+class Table {
+ public:
+  static const Table& Get() {
+    static const Table kTable;
+    return kTable;
+  }
+
+  const OpDef& operator[](Op op) const { return by_op_.at(std::to_underlying(op)); }
+  size_t size() const { return by_op_.size(); }
+
+  // kOpaque if there is no row.
+  Op Find(const Operation& operation) const { return Find(operation.domain, operation.op_type); }
+  Op Find(std::string_view domain_name, std::string_view op_type) const {
+    const auto* domain = std::ranges::find(kDomains, domain_name, &DomainDef::name);
+    if (domain == kDomains.end()) return Op::kOpaque;
+    const auto& by_name = by_name_.at(domain - kDomains.begin());
+    const auto found = by_name.find(op_type);
+    return found == by_name.end() ? Op::kOpaque : found->second;
+  }
+
+ private:
+  Table() : by_op_(std::to_underlying(Op::kFirstUnnamed)) {
     for (const auto family : {AttentionOps(), ControlOps(), ElementwiseOps(), GeneratorOps(), MatrixOps(),
-                              MovementOps(), NetworkOps(), ReductionOps(), ReshapeOps()}) {
-      for (const OpDef& def : family) {
-        WHITTLE_CHECK(by_name.emplace(def.name, def.op).second);
-        by_op.at(static_cast<size_t>(def.op)) = def;
-      }
+                              MicrosoftOps(), MovementOps(), NetworkOps(), OpaqueOps(), ReductionOps(), ReshapeOps()}) {
+      for (const OpDef& def : family) Add(def);
     }
   }
 
-  std::array<OpDef, static_cast<size_t>(Op::kCount)> by_op;
-  std::unordered_map<std::string_view, Op> by_name;
+  void Add(const OpDef& def) {
+    const Op op = def.op == kUnnamed ? static_cast<Op>(by_op_.size()) : def.op;
+    OpDef& row = def.op == kUnnamed ? by_op_.emplace_back(def) : by_op_.at(std::to_underlying(op)) = def;
+    row.op = op;
+    WHITTLE_CHECK(by_name_.at(std::to_underlying(def.domain)).emplace(def.name, op).second);
+  }
+
+  std::deque<OpDef> by_op_;
+  std::array<std::unordered_map<std::string_view, Op>, kDomains.size()> by_name_;
 };
 
-const Table& TheTable() {
-  static const Table kTable;
-  return kTable;
-}
-
 bool Fits(std::span<const Value* const> values, Arity arity, bool all_required) {
-  if (values.size() < arity.least || values.size() > arity.most) return false;
-  return !std::ranges::contains(all_required ? values : values.first(arity.least), nullptr);
+  if (values.size() < arity.min || values.size() > arity.max) return false;
+  return !std::ranges::contains(all_required ? values : values.first(arity.min), nullptr);
 }
 
-// Runtimes differ on a flag that is neither 0 nor 1.
-bool IsOddFlag(const Attribute& attribute) {
-  constexpr auto kFlags = std::to_array<std::string_view>({"allowzero", "ceil_mode", "count_include_pad",
-                                                           "detect_negative", "detect_positive", "fmod", "interleaved",
-                                                           "is_causal", "keepdims", "new_axis", "noop_with_empty_axes",
-                                                           "select_last_index", "training_mode", "transA", "transB"});
-  const auto* number = std::get_if<int64_t>(&attribute.value);
-  return number != nullptr && *number != 0 && *number != 1 && std::ranges::contains(kFlags, attribute.name);
-}
-
-bool IsDescribed(const Attribute& attribute, const OpDef& def) {
-  return !IsOddFlag(attribute) && !std::holds_alternative<std::monostate>(attribute.value) &&
-         std::ranges::any_of(std::views::split(def.attributes, ' '),
-                             [&](auto word) { return std::string_view(word) == attribute.name; });
+bool DescribesVersion(Op op, const Operation& operation) {
+  const OpDef& def = DefOf(op);
+  return op != Op::kOpaque && !HasTrait(op, Trait::kTraitsOnly) && operation.callee == nullptr &&
+         operation.opset >= def.first_opset &&
+         operation.opset <= kDomains.at(std::to_underlying(def.domain)).newest_opset;
 }
 
 }  // namespace
 
-const OpDef& DefOf(Op op) { return TheTable().by_op.at(static_cast<size_t>(op)); }
+std::string_view DomainName(Domain domain) { return kDomains.at(std::to_underlying(domain)).name; }
 
-bool IsInTable(std::string_view op_type, int64_t opset) {
-  const auto found = TheTable().by_name.find(op_type);
-  return found != TheTable().by_name.end() && opset >= DefOf(found->second).first_opset && opset <= kNewestOpset;
-}
+const OpDef& DefOf(Op op) { return Table::Get()[op]; }
+
+size_t OpCount() { return Table::Get().size(); }
+
+bool IsInTable(const Operation& operation) { return DescribesVersion(Table::Get().Find(operation), operation); }
 
 Op Classify(const Node& node) {
-  if (!IsInTable(node.op_type(), node.opset())) return Op::kOpaque;
-  const OpDef& def = DefOf(TheTable().by_name.at(node.op_type()));
-  const bool is_described =
-      Fits(node.inputs(), def.inputs, def.inputs.most == Arity::kAny && def.op != Op::kLoop) &&
-      Fits(node.outputs(), def.outputs, false) &&
-      std::ranges::all_of(node.operation().attributes, [&](const Attribute& one) { return IsDescribed(one, def); });
-  return is_described ? def.op : Op::kOpaque;
+  const Op op = Table::Get().Find(node.operation());
+  const OpDef& def = DefOf(op);
+  const auto is_declared = [&](const Attribute& attribute) {
+    const AttributeDef* declared = def.attributes.Find(attribute.name);
+    return declared != nullptr && declared->Admits(attribute.value);
+  };
+  const bool is_described = DescribesVersion(op, node.operation()) &&
+                            Fits(node.inputs(), def.inputs, def.inputs.max == Arity::kAny && op != Op::kLoop) &&
+                            Fits(node.outputs(), def.outputs, false) &&
+                            std::ranges::all_of(node.operation().attributes, is_declared);
+  return is_described ? op : Op::kOpaque;
+}
+
+bool HasTrait(Op op, Trait trait) { return (std::to_underlying(DefOf(op).traits) & std::to_underlying(trait)) != 0; }
+
+bool NameHasTrait(const Node& node, Trait trait) {
+  if (node.op() != Op::kOpaque) return HasTrait(node.op(), trait);
+  return std::ranges::any_of(kDomains, [&](const DomainDef& domain) {
+    return HasTrait(Table::Get().Find(domain.name, node.op_type()), trait);
+  });
 }
 
 }  // namespace whittle::ops

@@ -4,15 +4,12 @@
 #include <array>
 #include <functional>
 
+#include "core/ops/op_def.h"
 #include "core/ops/operands.h"
+#include "core/ops/views.h"
 
 namespace whittle::ops {
 namespace {
-
-// Each element of these may meet each element of another operand.
-constexpr auto kQuadratic =
-    std::to_array<std::string_view>({"Attention", "CausalConvWithState", "DFT", "Det", "Einsum", "GRU", "LSTM",
-                                     "LinearAttention", "MaxRoiPool", "NonMaxSuppression", "RNN", "RoiAlign", "STFT"});
 
 double CountOf(const Value* value) { return static_cast<double>(KnownCount(value)); }
 
@@ -29,9 +26,7 @@ double WindowOf(const Node& node) {
   }
   if (name.contains("MatMul") || name == "Gemm") {
     const Ints left = SizesOf(node.input(0));
-    return left.empty()
-               ? 1
-               : static_cast<double>(node.attribute_or<int64_t>("transA", 0) != 0 ? left.front() : left.back());
+    return left.empty() ? 1 : static_cast<double>(Gemm(node).transposes_a() ? left.front() : left.back());
   }
   return ProductOf(node.attribute_or("kernel_shape", Ints{node.attribute_or<int64_t>("size", 1)}));
 }
@@ -61,8 +56,8 @@ double EstimateWork(const Node& node) {
   for (const Value* value : node.outputs()) counts.push_back(CountOf(value));
   std::ranges::sort(counts, std::greater());
   const double spread = CountOf(node.op_type() == "ConvTranspose" ? node.input(0) : node.output(0));
-  double work = std::ranges::contains(kQuadratic, node.op_type()) ? counts[0] * counts[1]
-                                                                  : std::max(counts[0], spread * WindowOf(node));
+  double work =
+      NameHasTrait(node, Trait::kQuadratic) ? counts[0] * counts[1] : std::max(counts[0], spread * WindowOf(node));
   for (const Graph* body : node.bodies()) {
     const double trips = TripsOf(node);
     for (const Node& inner : body->nodes()) work += trips * EstimateWork(inner);

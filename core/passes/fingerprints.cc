@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/ops/op_def.h"
 #include "kernels/api/overloaded.h"
 
 namespace whittle {
@@ -51,13 +52,6 @@ class Key {
   std::string text_;
 };
 
-// Random operators draw apart. TensorRT fuses a quantizing pair into its reader, so each reader needs its own.
-constexpr auto kNeverMerged =
-    std::to_array<std::string_view>({"Bernoulli", "DequantizeLinear", "Dropout", "Multinomial", "QuantizeLinear",
-                                     "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"});
-
-constexpr std::array kCommutative = {Op::kAdd, Op::kAnd, Op::kEqual, Op::kMul, Op::kOr, Op::kXor};
-
 }  // namespace
 
 Result<std::optional<std::string>> FingerprintOf(const Tensor& tensor) {
@@ -91,13 +85,15 @@ Result<bool> HaveSameBytes(const Bytes& a, const Bytes& b) {
 
 std::optional<std::string> FingerprintOf(const Node& node) {
   const Operation& operation = node.operation();
-  if (operation.callee != nullptr || std::ranges::contains(kNeverMerged, operation.op_type)) return std::nullopt;
+  // Random operators draw apart. TensorRT fuses a QDQ pair into its consumer, so each consumer needs its own.
+  if (operation.callee != nullptr || ops::NameHasTrait(node, ops::Trait::kRandom | ops::Trait::kQuantizes))
+    return std::nullopt;
   Key key;
   key.Add(operation.domain);
   key.Add(operation.op_type);
   Ints inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input == nullptr ? -1 : static_cast<int64_t>(input->id()));
-  if (std::ranges::contains(kCommutative, node.op())) std::ranges::sort(inputs);
+  if (ops::HasTrait(node.op(), ops::Trait::kCommutative)) std::ranges::sort(inputs);
   key.Add(std::span<const int64_t>(inputs));
   std::string present;
   for (const Value* output : node.outputs()) present += output == nullptr ? '-' : '+';

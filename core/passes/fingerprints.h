@@ -14,7 +14,7 @@ namespace whittle {
 Result<std::optional<std::string>> FingerprintOf(const Tensor& tensor);
 Result<bool> HaveSameBytes(const Bytes& a, const Bytes& b);
 
-// Nothing for a node that must stay apart from its twin.
+// Nothing for a node that must stay apart from an equal one.
 std::optional<std::string> FingerprintOf(const Node& node);
 
 }  // namespace whittle

@@ -5,10 +5,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/ops/cloner.h"
 #include "core/ops/op_def.h"
-#include "core/passes/cloner.h"
-#include "core/passes/pass.h"
-#include "core/rewrite/committer.h"
+#include "core/rewrite/pass.h"
 
 namespace whittle {
 namespace {
@@ -32,35 +31,35 @@ bool ReturnsMissingInput(const Node& call, const Graph& body) {
 
 // Names grow with each level of calls, so only the end of a long one is kept.
 std::string PrefixFor(const Node& call) {
-  constexpr size_t kLongest = 64;
+  constexpr size_t kMaxLength = 64;
   const std::string& name = call.operation().name.empty() ? call.op_type() : call.operation().name;
   const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
-  return (name.size() <= kLongest ? name : is_ascii ? name.substr(name.size() - kLongest) : "call") + "/";
+  return (name.size() <= kMaxLength ? name : is_ascii ? name.substr(name.size() - kMaxLength) : "call") + "/";
 }
 
 // Protobuf cannot read a model whose graphs nest much deeper.
-constexpr int kDeepestNesting = 24;
+constexpr int kMaxNesting = 24;
 
 int DepthOf(const Graph& graph) { return graph.owner() == nullptr ? 0 : 1 + DepthOf(*graph.owner()->graph()); }
 
 class Inliner {
  public:
-  Inliner(Workspace& workspace, const Rule& rule, Tally& tally)
-      : workspace_(workspace), model_(workspace.model), rule_(rule), tally_(tally) {}
+  Inliner(PassContext& context, const Rule& rule) : context_(context), model_(context.model), rule_(rule) {}
 
-  void Run() {
+  Result<> Run() {
     // The growth limit bounds the result, and this the work: calls that only call can multiply without growing it.
-    constexpr int64_t kMostCalls = 1 << 20;
+    constexpr int64_t kMaxCalls = 1 << 20;
     Enqueue(NodesUnder(model_.graph(), Sealed::kSkip));
-    for (; !calls_.empty() && tally_.total_applied() < kMostCalls; calls_.pop_front()) {
+    for (; !calls_.empty() && context_.counters().total_applied() < kMaxCalls; calls_.pop_front()) {
       const Node& call = *calls_.front();
       if (call.graph() == nullptr) continue;
-      if (const std::string_view refusal = FindRefusal(call); refusal.empty()) {
-        Enqueue(Inline(call));
+      if (const MaybeRefusal refusal = FindRefusal(call)) {
+        context_.Decline(rule_, call, *refusal);
       } else {
-        tally_.Declined(rule_, call, refusal);
+        WHITTLE_TRY(context_.Edit(rule_, call, [&](Model& model) { Enqueue(Inline(model, call)); }));
       }
     }
+    return {};
   }
 
  private:
@@ -68,14 +67,14 @@ class Inliner {
     const Operation& operation = node.operation();
     const int64_t opset = model_.header().OpsetOf(operation.domain);
     if (opset == 0 || opset == operation.opset || operation.callee != nullptr) return true;
-    const ops::Schemas& schemas = workspace_.analyzer.schemas();
+    const ops::Schemas& schemas = context_.inference.schemas();
     const int64_t since = schemas.SinceVersion(operation.domain, operation.op_type, opset);
     return since != 0 && since == schemas.SinceVersion(operation.domain, operation.op_type, operation.opset);
   }
 
   // Their signatures follow the opset, so a new one needs them made anew.
   bool KeepsShaderFunctions() const {
-    const Options& options = workspace_.options;
+    const Options& options = context_.options;
     return options.target == Target::kShader && options.opset.value_or(0) <= model_.header().OpsetOf("");
   }
 
@@ -85,7 +84,7 @@ class Inliner {
     }
   }
 
-  std::string_view FindRefusal(const Node& call) const {
+  MaybeRefusal FindRefusal(const Node& call) const {
     const Function& function = *call.operation().callee;
     const Graph& body = *function.body;
     if (function.domain.empty() || function.domain.starts_with("ai.onnx") || function.domain == ops::kMicrosoftDomain ||
@@ -96,18 +95,14 @@ class Inliner {
       return "the call does not fit the function";
     if (!call.bodies().empty() || HasUnreadDefault(call) || !CanBeCloned(body))
       return "it has an attribute or a body that is not understood";
-    const auto is_too_deep = [&](const Graph* graph) {
-      return DepthOf(*call.graph()) + DepthOf(*graph) > kDeepestNesting;
-    };
+    const auto is_too_deep = [&](const Graph* graph) { return DepthOf(*call.graph()) + DepthOf(*graph) > kMaxNesting; };
     if (std::ranges::any_of(GraphsUnder(body, Sealed::kInclude), is_too_deep)) return "graphs would nest too deeply";
     if (!std::ranges::all_of(NodesUnder(body, Sealed::kInclude),
                              [&](const Node* node) { return MeansTheSameInModel(*node); }))
-      return "the function imports other opsets than the model; try --opset";
-    if (std::ranges::any_of(call.outputs(),
-                            [](const Value* output) { return output != nullptr && output->is_pinned(); }))
-      return kPinned;
+      return Refusal("the function imports other opsets than the model", Remedy::kOpset);
+    if (call.has_pinned_output()) return kPinned;
     const int64_t growth = EstimateCopyBytes(model_, body, PrefixFor(call).size()) - BytesFreedByInlining(function);
-    return workspace_.HasRoomFor(growth) ? "" : kOverGrowthLimit;
+    return context_.budget.Fits(growth) ? MaybeRefusal() : kOverGrowthLimit;
   }
 
   // The last copy takes the room of the function, which goes once all its calls have.
@@ -116,39 +111,37 @@ class Inliner {
     return is_last ? EstimateCopyBytes(model_, *function.body, 0) : 0;
   }
 
-  std::vector<const Node*> Inline(const Node& call) {
+  std::vector<const Node*> Inline(Model& model, const Node& call) {
     const Function& function = *call.operation().callee;
-    workspace_.reserved_bytes -= BytesFreedByInlining(function);
+    context_.budget.Reserve(-BytesFreedByInlining(function));
     if (--calls_left_[&function] == 0) freed_.insert(&function);
-    Cloner cloner(model_, PrefixFor(call), &call);
-    const size_t first_new_value = model_.value_id_limit();
+    Cloner cloner(model, PrefixFor(call), &call);
+    const size_t first_new_value = model.value_id_limit();
     std::vector<const Value*> results = cloner.Clone(*function.body, call.inputs(), call);
     for (size_t slot = 0; slot < call.outputs().size(); ++slot) {
       const Value* output = call.output(slot);
       if (output == nullptr) continue;
-      if (results[slot]->id() >= first_new_value) model_.Rename(*results[slot], output->name());
-      if (results[slot]->id() >= first_new_value) model_.Declare(*results[slot], output->declaration());
-      model_.ReplaceUses(*output, *results[slot]);
+      if (results[slot]->id() >= first_new_value) model.Rename(*results[slot], output->name());
+      if (results[slot]->id() >= first_new_value) model.Declare(*results[slot], output->declaration());
+      model.ReplaceUses(*output, *results[slot]);
     }
-    results.append_range(model_.Erase(call));
+    results.append_range(model.Erase(call));
     results.append_range(cloner.new_values());
-    EraseUnneeded(workspace_, std::move(results));
-    tally_.Applied(rule_);
-    Announce(workspace_, rule_, call);
+    context_.EraseDead(model, std::move(results));
     return cloner.new_nodes();
   }
 
-  Workspace& workspace_;
-  Model& model_;
+  PassContext& context_;
+  const Model& model_;
   const Rule& rule_;
-  Tally& tally_;
   std::deque<const Node*> calls_;
   std::unordered_map<const Function*, int64_t> calls_left_;
   std::unordered_set<const Function*> freed_;
 };
 
 // With them go the imports of their domains, unless a node or another function has one.
-void RemoveUnused(Model& model, const Rule& rule, Tally& tally) {
+Result<> RemoveUnused(PassContext& context, const Rule& rule) {
+  const Model& model = context.model;
   std::unordered_set<const Function*> used;
   std::unordered_set<std::string> used_domains = {""};
   for (std::vector unseen = {&model.graph()}; !unseen.empty();) {
@@ -161,21 +154,23 @@ void RemoveUnused(Model& model, const Rule& rule, Tally& tally) {
     }
   }
   const size_t unused = model.functions().size() - used.size();
-  if (unused == 0 || model.header().has_training_graphs) return;
+  if (unused == 0 || model.header().has_training_graphs) return {};
   std::unordered_set<std::string> emptied;
   for (const Function& function : model.functions()) {
     if (!used_domains.contains(function.domain)) emptied.insert(function.domain);
   }
-  std::erase_if(model.header().opsets, [&](const OpsetImport& opset) { return emptied.contains(opset.domain); });
-  model.EraseFunctions([&](const Function& function) { return !used.contains(&function); });
-  tally.Applied(rule, static_cast<int64_t>(unused));
+  return context.EditMany(rule, model.graph().return_node(), [&](Model& edited) {
+    std::erase_if(edited.header().opsets, [&](const OpsetImport& opset) { return emptied.contains(opset.domain); });
+    edited.EraseFunctions([&](const Function& function) { return !used.contains(&function); });
+    return static_cast<int64_t>(unused);
+  });
 }
 
-Result<> InlineFunctions(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
-  if (workspace.model.functions().empty()) return {};
-  if (const Rule* rule = RuleNamed(rules, kInline)) Inliner(workspace, *rule, tally).Run();
-  workspace.reserved_bytes = 0;
-  if (const Rule* rule = RuleNamed(rules, kRemove)) RemoveUnused(workspace.model, *rule, tally);
+Result<> InlineFunctions(PassContext& context, std::span<const Rule* const> rules) {
+  if (context.model.functions().empty()) return {};
+  if (const Rule* rule = RuleNamed(rules, kInline)) WHITTLE_TRY(Inliner(context, *rule).Run());
+  context.budget.Release();
+  if (const Rule* rule = RuleNamed(rules, kRemove)) WHITTLE_TRY(RemoveUnused(context, *rule));
   return {};
 }
 
@@ -184,9 +179,9 @@ Result<> InlineFunctions(Workspace& workspace, std::span<const Rule* const> rule
 Pass FunctionsPass() {
   return {.name = "functions",
           .description = "Opens local functions to the other passes",
-          .when = Pass::When::kFirst,
-          .rules = {{.name = kInline, .description = "A call of a local function becomes a copy of its body"},
-                    {.name = kRemove, .description = "A local function that nothing calls goes"}},
+          .phase = Phase::kPrepare,
+          .rules = {{kInline, "A call of a local function becomes a copy of its body", Exactness::kBitExact},
+                    {kRemove, "A local function that nothing calls goes", Exactness::kBitExact}},
           .run = InlineFunctions};
 }
 

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 
+#include "core/fold/closed_nodes.h"
+#include "core/fold/quantized_weights.h"
+#include "core/ops/cloner.h"
 #include "core/ops/forms.h"
+#include "core/ops/op_def.h"
 #include "core/ops/operands.h"
 #include "core/ops/work.h"
-#include "core/passes/cloner.h"
-#include "core/passes/closed_nodes.h"
-#include "core/passes/pass.h"
+#include "core/rewrite/pass.h"
 
 namespace whittle {
 namespace {
@@ -22,18 +24,11 @@ bool IsCandidate(const Node& node) {
   return node.is_needed() && node.op() != Op::kConstant && std::ranges::all_of(node.outputs(), is_open_tensor);
 }
 
-// Runtimes fuse these with the layer that reads them. One that only gives a result of the model has none.
-bool ServesQuantizedLayer(const Node& node, const Graph& main_graph) {
-  const auto is_returned = [&](const Use& use) { return &use.user() == &main_graph.return_node(); };
-  return (node.op() == Op::kQuantizeLinear || node.op() == Op::kDequantizeLinear) &&
-         !std::ranges::all_of(node.output(0)->uses(), is_returned);
-}
-
 bool IsHopelessLoop(const Node& node) {
-  constexpr int64_t kMostTrips = 1 << 20;
-  const auto* body = node.op() == Op::kLoop ? node.attribute_or<const Graph*>("body", nullptr) : nullptr;
+  constexpr int64_t kMaxTrips = 1 << 20;
+  const Graph* body = node.op() == Op::kLoop ? ops::BodyOf(node) : nullptr;
   return body != nullptr && ops::NeverStopsEarly(node, *body) &&
-         (node.input(0) == nullptr || ops::KnownInt(node.input(0)) > kMostTrips);
+         (node.input(0) == nullptr || ops::KnownInt(node.input(0)) > kMaxTrips);
 }
 
 bool GivesBfloat16(const Node& node) {
@@ -42,8 +37,7 @@ bool GivesBfloat16(const Node& node) {
 }
 
 bool DrawsRandomNumbers(const Node& node) {
-  const std::string& name = node.op_type();
-  if (name != "Dropout") return name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial";
+  if (node.op_type() != "Dropout") return ops::NameHasTrait(node, ops::Trait::kRandom);
   constexpr int64_t kTestModeByDefault = 7;
   return node.opset() < kTestModeByDefault || (node.input(2) != nullptr && ops::KnownInt(node.input(2)) != 0);
 }
@@ -56,7 +50,7 @@ Result<bool> HasTrustedForms(const ClosedNodes& closed, const ops::Schemas& sche
 }
 
 // The interpreter works at once, so it should not be asked for what can be neither stored nor folded further.
-bool WouldBeWasted(const Workspace& workspace, const ClosedNodes& closed) {
+bool WouldBeWasted(const PassContext& context, const ClosedNodes& closed) {
   int64_t growth = 0;
   for (const Value* constant : closed.constants) growth -= PackedSize(constant->dtype(), KnownCount(constant));
   for (const Value* output : closed.nodes.back()->outputs()) {
@@ -70,55 +64,58 @@ bool WouldBeWasted(const Workspace& workspace, const ClosedNodes& closed) {
     };
     if (std::ranges::any_of(output->uses(), would_fold)) return false;
   }
-  return !workspace.HasRoomFor(growth);
+  return !context.budget.Fits(growth);
 }
 
-std::string_view FindRefusal(const Workspace& workspace, const ClosedNodes& closed) {
+MaybeRefusal FindRefusal(const PassContext& context, const ClosedNodes& closed) {
   // Some seconds of one core.
   constexpr double kMaxWork = 0x1p36;
   const Node& last = *closed.nodes.back();
   for (const Node* node : closed.AllNodes()) {
-    if (!workspace.analyzer.schemas().IsStandard(*node)) return "it is no standard operator";
-    if (ServesQuantizedLayer(*node, workspace.model.graph())) return ops::kStaysQuantized;
-    if (workspace.folder.HasFailed(*node)) return "a node in it cannot be evaluated";
+    if (!context.inference.schemas().IsStandard(*node)) return "it is no standard operator";
+    if (ops::HasTrait(node->op(), ops::Trait::kQuantizes) && KeepsWeightQuantized(*node, context.model.graph()))
+      return kStaysQuantized;
+    if (context.folder.HasFailed(*node)) return "a node in it cannot be evaluated";
     if (node != &last && GivesBfloat16(*node)) return "ONNX Runtime would skip its roundings to bfloat16";
     if (DrawsRandomNumbers(*node)) return "it draws random numbers";
     if (!std::ranges::all_of(node->bodies(),
                              [](const Graph* body) { return !body->is_sealed() && CanBeCloned(*body); }))
       return "its body is not understood";
-    const auto is_huge = [&](const Value* output) { return KnownCount(output) > workspace.folder.most_elements(); };
+    const auto is_huge = [&](const Value* output) { return KnownCount(output) > context.folder.max_elements(); };
     if (IsHopelessLoop(*node) || ops::EstimateWork(*node) > kMaxWork || std::ranges::any_of(node->outputs(), is_huge))
       return kTooCostly;
   }
   const bool has_batch_norm_or_dropout = std::ranges::any_of(closed.AllNodes(), [](const Node* node) {
     return node->op() == Op::kBatchNormalization || node->op() == Op::kDropout;
   });
-  if (has_batch_norm_or_dropout && workspace.options.keeps_training) return kKeptForTraining;
-  return WouldBeWasted(workspace, closed) ? kOverGrowthLimit : "";
+  if (has_batch_norm_or_dropout && context.options.keeps_training) return kKeptForTraining;
+  return WouldBeWasted(context, closed) ? kOverGrowthLimit : MaybeRefusal();
 }
 
-// Returns why the last node stays, or nothing.
-Result<std::string_view> Interpret(Workspace& workspace, const ClosedNodes& closed) {
-  if (const std::string_view refusal = FindRefusal(workspace, closed); !refusal.empty()) return refusal;
-  WHITTLE_TRY(workspace.folder.Evaluate(closed.constants));
-  if (std::ranges::contains(closed.constants, nullptr, &Value::contents)) return "an operand's evaluation failed";
-  if (!WHITTLE_TRY(HasTrustedForms(closed, workspace.analyzer.schemas())))
-    return "ONNX Runtime is not known to follow the standard on this form";
-  return workspace.folder.Interpret(*closed.nodes.back(), *closed.AsModel(workspace.analyzer.schemas()),
-                                    std::ssize(closed.nodes));
+// The outputs of the last node, or why it stays.
+Result<Interpreter::Outcome> Interpret(PassContext& context, const ClosedNodes& closed) {
+  const auto refuse = [](const Refusal& refusal) { return Interpreter::Outcome(std::unexpect, refusal); };
+  if (const MaybeRefusal refusal = FindRefusal(context, closed)) return refuse(*refusal);
+  WHITTLE_TRY(context.folder.Evaluate(closed.constants));
+  if (std::ranges::contains(closed.constants, nullptr, &Value::contents))
+    return refuse("an operand's evaluation failed");
+  if (!WHITTLE_TRY(HasTrustedForms(closed, context.inference.schemas())))
+    return refuse("ONNX Runtime is not known to follow the standard on this form");
+  return context.folder.Interpret(*closed.nodes.back(), *closed.AsModel(context.inference.schemas()),
+                                  std::ssize(closed.nodes));
 }
 
-Result<> InterpretAll(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
+Result<> InterpretAll(PassContext& context, std::span<const Rule* const> rules) {
   const Rule& rule = *rules.front();
-  for (const Node* node : NodesUnder(workspace.model.graph(), Sealed::kSkip)) {
-    if (node->is_stale()) WHITTLE_TRY(workspace.analyzer.Refresh(*node));
+  for (const Node* node : NodesUnder(context.model.graph(), Sealed::kSkip)) {
+    if (node->is_stale()) WHITTLE_TRY(context.inference.Refresh(*node));
     const auto closed =
-        IsCandidate(*node) && workspace.folder.LacksKernel(*node) ? ClosedNodes::EndingIn(*node) : std::nullopt;
+        IsCandidate(*node) && context.folder.LacksKernel(*node) ? ClosedNodes::EndingIn(*node) : std::nullopt;
     if (!closed) continue;
-    if (const std::string_view refusal = WHITTLE_TRY(Interpret(workspace, *closed)); !refusal.empty()) {
-      tally.Declined(rule, *node, refusal);
+    if (const Interpreter::Outcome outputs = WHITTLE_TRY(Interpret(context, *closed))) {
+      WHITTLE_TRY(context.Edit(rule, *node, [&](Model& /*model*/) { context.folder.Adopt(*node, *outputs); }));
     } else {
-      tally.Applied(rule);
+      context.Decline(rule, *node, outputs.error());
     }
   }
   return {};
@@ -128,13 +125,13 @@ Result<> InterpretAll(Workspace& workspace, std::span<const Rule* const> rules, 
 
 Pass InterpretPass() {
   // Releases of ONNX Runtime differ in their last bits.
-  return {.name = "interpret",
-          .description = "Evaluates in ONNX Runtime what has no kernel here",
-          .rules = {{.name = "interpret-constants",
-                     .description = "Any other standard operator on constants is evaluated, if that form is tested",
-                     .numerics = Numerics::kRounding}},
-          .run = InterpretAll,
-          .finishes = {"fold"}};
+  return {
+      .name = "interpret",
+      .description = "Evaluates in ONNX Runtime what has no kernel here",
+      .rules = {{kInterpretConstants, "Any other standard operator on constants is evaluated, if that form is tested",
+                 Exactness::kRounding}},
+      .run = InterpretAll,
+      .finishes = {"fold"}};
 }
 
 }  // namespace whittle

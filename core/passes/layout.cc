@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/passes/layout_region.h"
-#include "core/passes/pass.h"
 #include "core/rewrite/committer.h"
+#include "core/rewrite/pass.h"
 
 namespace whittle {
 namespace {
@@ -27,7 +27,7 @@ Cost CostOf(const std::vector<const Node*>& nodes) {
 // Data moved counts before nodes, and neither may rise.
 bool Pays(const Patch& patch) {
   constexpr double kRoundingError = 1e-9;
-  const Cost before = CostOf(patch.FindCasualties().nodes);
+  const Cost before = CostOf(patch.FindDeadCode().nodes);
   const Cost after = CostOf(patch.new_nodes());
   if (after.nodes > before.nodes || after.data > before.data * (1 + kRoundingError)) return false;
   return after.nodes < before.nodes || after.data < before.data * (1 - kRoundingError);
@@ -35,11 +35,10 @@ bool Pays(const Patch& patch) {
 
 class Propagator {
  public:
-  Propagator(Workspace& workspace, const Rule& rule, Tally& tally)
-      : workspace_(workspace), rule_(rule), tally_(tally) {}
+  Propagator(PassContext& context, const Rule& rule) : context_(context), rule_(rule) {}
 
   Result<> Run() {
-    for (const Node* node : NodesUnder(workspace_.model.graph(), Sealed::kSkip)) {
+    for (const Node* node : NodesUnder(context_.model.graph(), Sealed::kSkip)) {
       const auto chain = node->graph() == nullptr ? std::nullopt : axes::ChainOf(*node);
       if (!chain || node->output(0)->is_constant() || !node->is_needed()) continue;
       if (WHITTLE_TRY(Try(*node, *node->output(0), axes::Inverse(*chain)))) continue;
@@ -51,25 +50,24 @@ class Propagator {
  private:
   Result<bool> Try(const Node& seed, const Value& value, const axes::Chain& chain) {
     // Many seeds border one large region, so each node takes part in only a few attempts.
-    constexpr int kMostAttempts = 6;
-    attempts_.resize(workspace_.model.node_id_limit());
-    LayoutRegion region(*seed.graph(), [&](const Node& node) { return attempts_[node.id()] < kMostAttempts; });
-    const bool has_spread = region.Spread(value, chain);
+    constexpr int kMaxAttempts = 6;
+    attempts_.resize(context_.model.node_id_limit());
+    LayoutRegion region(*seed.graph(), [&](const Node& node) { return attempts_[node.id()] < kMaxAttempts; });
+    const bool has_grown = region.Grow(value, chain);
     for (const Node* node : region.nodes()) ++attempts_[node->id()];
-    Patch patch(workspace_, seed);
-    if (!has_spread || !region.is_promising() || !region.Emit(patch) || !Pays(patch)) return false;
-    return WHITTLE_TRY(Commit(patch, patch.Done(), rule_, tally_)).has_value();
+    Patch patch(context_, seed);
+    if (!has_grown || !region.is_promising() || !region.Emit(patch) || !Pays(patch)) return false;
+    return WHITTLE_TRY(Commit(patch, patch.Done(), rule_)).has_value();
   }
 
-  Workspace& workspace_;
+  PassContext& context_;
   const Rule& rule_;
-  Tally& tally_;
   std::vector<int> attempts_;  // By node id.
 };
 
-Result<> Propagate(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
-  WHITTLE_TRY(workspace.analyzer.RefreshAll());
-  return Propagator(workspace, *rules.front(), tally).Run();
+Result<> Propagate(PassContext& context, std::span<const Rule* const> rules) {
+  WHITTLE_TRY(context.inference.RefreshAll());
+  return Propagator(context, *rules.front()).Run();
 }
 
 }  // namespace
@@ -78,10 +76,8 @@ Pass LayoutPass() {
   return {.name = "layout",
           .description = "Moves changes of layout through other operators, until they cancel",
           // A sum along an axis that has moved adds in another order.
-          .rules = {{.name = "propagate-layout",
-                     .description = "A region takes another layout, if that moves less data or saves nodes",
-                     .numerics = Numerics::kRounding,
-                     .keeps_arithmetic = true}},
+          .rules = {{"propagate-layout", "A region takes another layout, if that moves less data or saves nodes",
+                     Exactness::kSameArithmetic}},
           .run = Propagate};
 }
 

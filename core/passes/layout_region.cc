@@ -13,16 +13,14 @@ bool Agree(const axes::Chain& a, const axes::Chain& b, const Value& value) {
   return a == b || axes::Simplify(a, *value.shape()) == axes::Simplify(b, *value.shape());
 }
 
-bool Quantizes(const Node* node) { return node != nullptr && ops::DefOf(node->op()).axes == ops::Axes::kQuantize; }
+bool Quantizes(const Node* node) { return node != nullptr && ops::HasTrait(node->op(), ops::Trait::kQuantizes); }
 
 // A weight that others read too would be stored twice.
-bool CanAbsorb(const Value& constant) {
-  return constant.has_one_use() || (constant.contents() != nullptr && constant.contents()->is_small());
-}
+bool CanAbsorb(const Value& constant) { return constant.has_one_use() || (constant.small_contents() != nullptr); }
 
 }  // namespace
 
-bool LayoutRegion::Spread(const Value& seed, const axes::Chain& chain) {
+bool LayoutRegion::Grow(const Value& seed, const axes::Chain& chain) {
   Assign(seed, chain);
   while (!unvisited_.empty() && !has_conflict_) {
     const Value* value = unvisited_.back();
@@ -53,7 +51,7 @@ void LayoutRegion::Visit(const Value& value) {
   if (IsAbsorber(producer)) {
     absorbers_.insert(producer);
   } else if (producer == nullptr || !TryToJoin(*producer, value, chain)) {
-    // The value stays as it is, so its other readers may.
+    // The value stays as it is, so its other consumers may.
     return;
   }
   for (const Use& use : value.uses()) {
@@ -99,24 +97,25 @@ bool LayoutRegion::Emit(Patch& patch) {
 bool LayoutRegion::EmitMember(Patch& patch, const Member& member) {
   const Node& node = *member.node;
   const auto ports = std::views::zip(member.frame.ports(), member.port_chains);
-  Draft draft(patch, node);
+  NodeBuilder builder(patch, node);
   std::vector<const Value*> others = node.inputs();
   for (const auto& [port, chain] : ports) {
     if (port.is_output) continue;
     const Value* input = NewInput(patch, *port.value, chain, node);
     if (input == nullptr) return false;
-    draft.SetInput(port.slot, input);
+    builder.SetInput(port.slot, input);
     others[port.slot] = nullptr;
   }
   // An operand that is no port needs the old layout, and the patch may not read what it replaces.
   if (std::ranges::any_of(others, [&](const Value* other) { return other != nullptr && IsReplaced(*other); }))
     return false;
   patch.MoveTo(node);
-  member.frame.Renumber(member.chain, *member.entry, draft);
-  const Node& moved = draft.EmitNode();
+  member.frame.Renumber(member.chain, *member.entry, builder);
+  const Node& moved = builder.EmitNode();
   return std::ranges::all_of(ports, [&](const auto& entry) {
     const auto& [port, chain] = entry;
-    return !port.is_output || ServeReaders(patch, *port.value, *(moved_[port.value] = moved.output(port.slot)), chain);
+    return !port.is_output ||
+           ServeConsumers(patch, *port.value, *(moved_[port.value] = moved.output(port.slot)), chain);
   });
 }
 
@@ -125,7 +124,7 @@ bool LayoutRegion::IsReplaced(const Value& value) const {
          (IsAbsorber(value.producer()) && IsInside(value.producer()->input(0)->producer()));
 }
 
-const Value* LayoutRegion::NewInput(Patch& patch, const Value& value, const axes::Chain& chain, const Node& reader) {
+const Value* LayoutRegion::NewInput(Patch& patch, const Value& value, const axes::Chain& chain, const Node& consumer) {
   if (IsInside(value.producer())) return Agree(assigned_.at(&value), chain, value) ? moved_.at(&value) : nullptr;
   if (IsReplaced(value)) return nullptr;
   const std::vector<axes::Step> steps = axes::Simplify(chain, *value.shape());
@@ -141,15 +140,15 @@ const Value* LayoutRegion::NewInput(Patch& patch, const Value& value, const axes
     if (IsReplaced(source)) return nullptr;
     result = Convert(patch, source, axes::Then(axes::ChainOf(*producer).value_or(axes::Chain()), chain),
                      *source.shape(), producer);
-  } else if (value.is_constant() ? CanAbsorb(value) : !Quantizes(producer) && !Quantizes(&reader)) {
-    patch.MoveTo(FirstPlaceToRead(value, graph_));
+  } else if (value.is_constant() ? CanAbsorb(value) : !Quantizes(producer) && !Quantizes(&consumer)) {
+    patch.MoveTo(FirstPositionAfter(value, graph_));
     result = Convert(patch, value, chain, *value.shape(), nullptr);
   }
   return known.emplace_back(steps, result).result;
 }
 
-bool LayoutRegion::ServeReaders(Patch& patch, const Value& old_value, const Value& new_value,
-                                const axes::Chain& chain) {
+bool LayoutRegion::ServeConsumers(Patch& patch, const Value& old_value, const Value& new_value,
+                                  const axes::Chain& chain) {
   const Shape new_shape = axes::ShapeAfter(chain, *old_value.shape());
   const axes::Chain back = axes::Inverse(chain);
   bool needs_old_layout = false;
@@ -176,9 +175,9 @@ bool LayoutRegion::ServeReaders(Patch& patch, const Value& old_value, const Valu
 
 const Value* LayoutRegion::Convert(Patch& patch, const Value& from, const axes::Chain& chain, const Shape& shape,
                                    const Node* absorber) {
-  const auto spelling = axes::Spelling::Find(axes::Simplify(chain, shape),
-                                             std::span(&absorber, absorber == nullptr ? 0 : 1), patch.opset());
-  return spelling ? &spelling->Emit(patch, from) : nullptr;
+  const auto sequence = axes::NodeSequence::Find(axes::Simplify(chain, shape),
+                                                 std::span(&absorber, absorber == nullptr ? 0 : 1), patch.opset());
+  return sequence ? &sequence->Emit(patch, from) : nullptr;
 }
 
 }  // namespace whittle

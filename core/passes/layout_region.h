@@ -12,7 +12,7 @@
 
 namespace whittle {
 
-// The nodes that must all change if one value is to get another layout. It spreads up and down the graph until
+// The nodes that must all change if one value is to get another layout. It grows up and down the graph until
 // it meets layout nodes, which absorb the change, or nodes that cannot follow, which get a conversion.
 class LayoutRegion {
  public:
@@ -21,13 +21,13 @@ class LayoutRegion {
       : graph_(graph), may_join_(std::move(may_join)) {}
 
   // False if the change meets itself in another form.
-  bool Spread(const Value& seed, const axes::Chain& chain);
+  bool Grow(const Value& seed, const axes::Chain& chain);
 
   std::vector<const Node*> nodes() const;
   // A change can only pay if one layout node meets another, or reaches a constant.
   bool is_promising() const { return !members_.empty() && (absorbers_.size() > 1 || reaches_constant_); }
 
-  // False if some conversion cannot be spelt, or would part a quantizing node from its neighbour.
+  // False if some conversion has no nodes for it, or would part a quantizing node from its neighbour.
   bool Emit(Patch& patch);
 
  private:
@@ -53,8 +53,8 @@ class LayoutRegion {
 
   std::vector<size_t> TopologicalOrder() const;
   bool EmitMember(Patch& patch, const Member& member);
-  const Value* NewInput(Patch& patch, const Value& value, const axes::Chain& chain, const Node& reader);
-  bool ServeReaders(Patch& patch, const Value& old_value, const Value& new_value, const axes::Chain& chain);
+  const Value* NewInput(Patch& patch, const Value& value, const axes::Chain& chain, const Node& consumer);
+  bool ServeConsumers(Patch& patch, const Value& old_value, const Value& new_value, const axes::Chain& chain);
   static const Value* Convert(Patch& patch, const Value& from, const axes::Chain& chain, const Shape& shape,
                               const Node* absorber);
 

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "core/eval/float16_rounding.h"
+#include "core/fold/float16_rounding.h"
+#include "core/ops/cloner.h"
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
-#include "core/passes/cloner.h"
-#include "core/passes/pass.h"
 #include "core/rewrite/builders.h"
 #include "core/rewrite/committer.h"
+#include "core/rewrite/pass.h"
 
 namespace whittle {
 namespace {
@@ -43,32 +43,46 @@ bool IsConstant(const Node& loop, const Graph& body, int64_t trips) {
                              [&](const Value* scanned) { return is_small(scanned, trips); });
 }
 
+bool IsOnlyHandedOn(const Graph& body) {
+  return ops::HandsOn(body, kCondition) && body.inputs()[kCondition]->has_one_use() &&
+         body.return_node().input(0)->has_one_use();
+}
+
+// Runtimes give the body a scalar, or a vector of one if it asks for that.
+std::optional<Ints> ShapeOfInput(const Graph& body, Slot slot) {
+  const Value& input = *body.inputs()[slot];
+  const Shape* declared = input.declaration().type.shape();
+  if (declared == nullptr)
+    return !input.is_needed() || (slot == kCondition && IsOnlyHandedOn(body)) ? std::optional(Ints()) : std::nullopt;
+  return declared->size() <= 1 ? std::optional(Ints(declared->size(), 1)) : std::nullopt;
+}
+
+MaybeRefusal FindRefusal(const PassContext& context, const Node& loop, const Graph& body) {
+  constexpr size_t kUsualPrefix = 4;
+  constexpr int64_t kMaxNodes = 4096;
+  const auto trips = ops::KnownInt(loop.input(kCount));
+  if (!trips || !ops::NeverStopsEarly(loop, body)) return "the number of iterations is not constant";
+  const bool has_scans = body.ports().size() + 1 > loop.input_count();
+  if (*trips <= 0 && has_scans) return "runtimes differ on the shape of an empty scan output";
+  if (*trips > 1 && (context.options.numerics == Numerics::kExact || !IsConstant(loop, body, *trips)))
+    return "its iterations would take more nodes";
+  if (GuardsRounding(loop, context.options.numerics)) return kKeptForRounding;
+  if (*trips > kMaxNodes / (std::ranges::distance(body.nodes()) + 1)) return "it has too many iterations";
+  if (!CanBeCloned(body) || !ShapeOfInput(body, kCount) || !ShapeOfInput(body, kCondition))
+    return "its body is not understood";
+  if (loop.has_pinned_output()) return kPinned;
+  if (std::ranges::any_of(loop.outputs(), [](const Value* output) {
+        return output != nullptr && output->is_returned() && !output->type().is_tensor();
+      }))
+    return "an output might need an Identity that this opset lacks";
+  const bool fits = *trips <= 1 || context.budget.Fits(*trips * EstimateCopyBytes(context.model, body, kUsualPrefix));
+  return fits ? MaybeRefusal() : kOverGrowthLimit;
+}
+
 class Unroller {
  public:
-  Unroller(Workspace& workspace, const Node& loop, const Graph& body)
-      : workspace_(workspace), model_(workspace.model), loop_(loop), body_(body) {}
-
-  std::string_view FindRefusal() const {
-    constexpr int64_t kMostNodes = 4096;
-    const auto trips = ops::KnownInt(loop_.input(kCount));
-    if (!trips || !ops::NeverStopsEarly(loop_, body_)) return "the number of iterations is not constant";
-    const bool has_scans = body_.ports().size() + 1 > loop_.input_count();
-    if (*trips <= 0 && has_scans) return "runtimes differ on the shape of an empty scan output";
-    if (*trips > 1 && (workspace_.options.numerics == Numerics::kExact || !IsConstant(loop_, body_, *trips)))
-      return "its iterations would take more nodes";
-    if (GuardsRounding(loop_, workspace_.options.numerics)) return kKeptForRounding;
-    if (*trips > kMostNodes / (std::ranges::distance(body_.nodes()) + 1)) return "it has too many iterations";
-    if (!CanBeCloned(body_) || !ShapeOfInput(kCount) || !ShapeOfInput(kCondition)) return "its body is not understood";
-    if (std::ranges::any_of(loop_.outputs(),
-                            [](const Value* output) { return output != nullptr && output->is_pinned(); }))
-      return kPinned;
-    if (std::ranges::any_of(loop_.outputs(), [](const Value* output) {
-          return output != nullptr && output->is_returned() && !output->type().is_tensor();
-        }))
-      return "an output might need an Identity that this opset lacks";
-    const bool fits = *trips <= 1 || workspace_.HasRoomFor(*trips * EstimateCopyBytes(model_, body_, kUsualPrefix));
-    return fits ? "" : kOverGrowthLimit;
-  }
+  Unroller(PassContext& context, Model& model, const Node& loop, const Graph& body)
+      : context_(context), model_(model), loop_(loop), body_(body) {}
 
   void Run() {
     std::vector<const Value*> states = loop_.inputs();
@@ -90,38 +104,22 @@ class Unroller {
       model_.ReplaceUses(*loop_.output(slot), *states[slot]);
     }
     made_.append_range(model_.Erase(loop_));
-    EraseUnneeded(workspace_, std::move(made_));
+    context_.EraseDead(model_, std::move(made_));
   }
 
  private:
-  static constexpr size_t kUsualPrefix = 4;
-
-  // Runtimes give the body a scalar, or a vector of one if it asks for that.
-  std::optional<Ints> ShapeOfInput(Slot slot) const {
-    const Value& input = *body_.inputs()[slot];
-    const Shape* declared = input.declaration().type.shape();
-    if (declared == nullptr)
-      return !input.is_needed() || (slot == kCondition && IsOnlyHandedOn()) ? std::optional(Ints()) : std::nullopt;
-    return declared->size() <= 1 ? std::optional(Ints(declared->size(), 1)) : std::nullopt;
-  }
-
-  bool IsOnlyHandedOn() const {
-    return ops::HandsOn(body_, kCondition) && body_.inputs()[kCondition]->has_one_use() &&
-           body_.return_node().input(0)->has_one_use();
-  }
-
   const Value& Store(Tensor tensor) {
     model_.Insert(*made_.emplace_back(&model_.NewConstant("iteration", std::move(tensor))), *loop_.graph());
     return *made_.back();
   }
 
   const Value& Constant(DType dtype, Slot slot, int64_t number) {
-    return Store(Tensor::OfInts(dtype, ShapeOfInput(slot).value_or(Ints()), {&number, 1}));
+    return Store(Tensor::OfInts(dtype, ShapeOfInput(body_, slot).value_or(Ints()), {&number, 1}));
   }
 
-  // The patch only spells the nodes for the opset. They are inserted here, like the copies that they read.
+  // The patch only writes the nodes for the opset. They are inserted here, like the copies that they read.
   const Value* Stack(std::vector<const Value*> items) {
-    Patch patch(workspace_, loop_);
+    Patch patch(context_, loop_);
     for (const Value*& item : items) item = &EmitWithAxes(patch, Op::kUnsqueeze, *item, {0});
     const Value* stacked = items.size() == 1 ? items.front() : &EmitConcat(patch, items, 0);
     for (const Node* node : patch.new_nodes()) {
@@ -135,7 +133,7 @@ class Unroller {
     return stacked;
   }
 
-  Workspace& workspace_;
+  PassContext& context_;
   Model& model_;
   const Node& loop_;
   const Graph& body_;
@@ -143,21 +141,18 @@ class Unroller {
   std::vector<const Value*> made_;
 };
 
-Result<> UnrollLoops(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
+Result<> UnrollLoops(PassContext& context, std::span<const Rule* const> rules) {
   const Rule& rule = *rules.front();
   bool has_fresh_facts = false;
-  for (const Node* loop : NodesUnder(workspace.model.graph(), Sealed::kSkip)) {
-    const auto* body = loop->op() == Op::kLoop ? loop->attribute_or<const Graph*>("body", nullptr) : nullptr;
+  for (const Node* loop : NodesUnder(context.model.graph(), Sealed::kSkip)) {
+    const Graph* body = loop->op() == Op::kLoop ? ops::BodyOf(*loop) : nullptr;
     if (body == nullptr || loop->graph() == nullptr || !loop->is_needed() || !IsWellFormed(*loop, *body)) continue;
-    if (!std::exchange(has_fresh_facts, true)) WHITTLE_TRY(workspace.analyzer.RefreshAll());
-    Unroller unroller(workspace, *loop, *body);
-    if (const std::string_view refusal = unroller.FindRefusal(); !refusal.empty()) {
-      tally.Declined(rule, *loop, refusal);
-      continue;
+    if (!std::exchange(has_fresh_facts, true)) WHITTLE_TRY(context.inference.RefreshAll());
+    if (const MaybeRefusal refusal = FindRefusal(context, *loop, *body)) {
+      context.Decline(rule, *loop, *refusal);
+    } else {
+      WHITTLE_TRY(context.Edit(rule, *loop, [&](Model& model) { Unroller(context, model, *loop, *body).Run(); }));
     }
-    unroller.Run();
-    tally.Applied(rule);
-    Announce(workspace, rule, *loop);
   }
   return {};
 }
@@ -167,8 +162,8 @@ Result<> UnrollLoops(Workspace& workspace, std::span<const Rule* const> rules, T
 Pass LoopsPass() {
   return {.name = "loops",
           .description = "Writes out loops with a constant count",
-          .rules = {{.name = "unroll-loop",
-                     .description = "A Loop that runs at most once, or on constants alone, becomes its iterations"}},
+          .rules = {{"unroll-loop", "A Loop that runs at most once, or on constants alone, becomes its iterations",
+                     Exactness::kBitExact}},
           .run = UnrollLoops};
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/passes/constant_region.h"
-#include "core/passes/pass.h"
-#include "core/rewrite/committer.h"
+#include "core/fold/constant_region.h"
+#include "core/rewrite/attention_scales.h"
+#include "core/rewrite/pass.h"
 
 namespace whittle {
 namespace {
@@ -12,49 +12,50 @@ namespace {
 using Region = std::vector<const Node*>;
 
 // The values of a region to store, evaluated.
-Result<std::vector<const Value*>> ChooseAndEvaluate(Workspace& workspace, const Region& region, const Rule& rule,
-                                                    Tally& tally) {
+Result<std::vector<const Value*>> ChooseAndEvaluate(PassContext& context, const Region& region, const Rule& rule) {
   while (true) {
-    FoldChoice choice(workspace.model, region);
-    while (const Node* kept = workspace.HasRoomFor(choice.growth()) ? nullptr : choice.KeepLargest()) {
-      tally.Declined(rule, *kept, kOverGrowthLimit);
+    FoldChoice choice(context.model, region);
+    while (const Node* kept = context.budget.Fits(choice.growth()) ? nullptr : choice.KeepLargest()) {
+      context.Decline(rule, *kept, kOverGrowthLimit);
     }
     std::vector<const Value*> frontier = choice.Frontier();
-    WHITTLE_TRY(workspace.folder.Evaluate(frontier));
+    WHITTLE_TRY(context.folder.Evaluate(frontier));
     // A node that failed stays, so the frontier moves up to its inputs.
     if (!std::ranges::contains(frontier, nullptr, &Value::contents)) return frontier;
   }
 }
 
-void Store(Workspace& workspace, const std::vector<const Value*>& frontier) {
-  Model& model = workspace.model;
-  for (const Value* value : frontier) {
-    const Value& constant = model.NewConstant(value->name(), *value->contents());
-    model.Insert(constant, *value->graph());
-    model.ReplaceUses(*value, constant);
-  }
-  EraseUnneeded(workspace, frontier);
+Result<> Store(PassContext& context, const Region& region, const Rule& rule) {
+  const std::vector<const Value*> frontier = WHITTLE_TRY(ChooseAndEvaluate(context, region, rule));
+  const auto interpreted =
+      std::ranges::find_if(region, [&](const Node* node) { return context.folder.DependsOnInterpreter(*node); });
+  return context.EditMany(rule, interpreted != region.end() ? **interpreted : *region.back(), [&](Model& model) {
+    for (const Value* value : frontier) {
+      const Value& constant = model.NewConstant(value->name(), *value->contents());
+      model.Insert(constant, *value->graph());
+      model.ReplaceUses(*value, constant);
+    }
+    context.EraseDead(model, frontier);
+    return std::ranges::count(region, nullptr, &Node::graph);
+  });
 }
 
-Result<> Materialize(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
-  WHITTLE_TRY(workspace.analyzer.RefreshAll());
-  const Rule& rule = *rules.front();
-  workspace.reserved_bytes = 0;
+Result<> Materialize(PassContext& context, std::span<const Rule* const> rules) {
+  WHITTLE_TRY(context.inference.RefreshAll());
+  context.budget.Release();
   std::vector<std::pair<int64_t, Region>> regions;
-  for (Region& region : FindConstantRegions(workspace.model)) {
-    const int64_t growth = FoldChoice(workspace.model, region).growth();
+  for (Region& region : FindConstantRegions(context.model, IsRootOfAttentionScale)) {
     const bool is_promised = std::ranges::any_of(region, [&](const Node* node) {
-      return node->output(0) != nullptr && workspace.precomputed.contains(node->output(0)->id());
+      return node->output(0) != nullptr && context.precomputed.contains(node->output(0)->id());
     });
+    if (!is_promised && context.stores != PassContext::Stores::kAll) continue;
+    const int64_t growth = FoldChoice(context.model, region).growth();
     regions.emplace_back(is_promised ? std::min<int64_t>(growth, 0) : growth, std::move(region));
   }
+  context.precomputed.clear();
   // Regions that shrink the model make room for those that grow it. Of these, rules have a claim for their weights.
   std::ranges::stable_sort(regions, {}, &std::pair<int64_t, Region>::first);
-  for (const auto& [growth, region] : regions) {
-    Store(workspace, WHITTLE_TRY(ChooseAndEvaluate(workspace, region, rule, tally)));
-    tally.Applied(rule, std::ranges::count(region, nullptr, &Node::graph));
-    Announce(workspace, rule, *region.back());
-  }
+  for (const auto& [growth, region] : regions) WHITTLE_TRY(Store(context, region, *rules.front()));
   return {};
 }
 
@@ -63,11 +64,11 @@ Result<> Materialize(Workspace& workspace, std::span<const Rule* const> rules, T
 Pass MaterializePass() {
   return {.name = "materialize",
           .description = "Evaluates large constant subgraphs, each as one plan",
-          .when = Pass::When::kLast,
-          .rules = {{.name = "fold-large-constants",
-                     .description = "A constant subgraph becomes its results, as far as --max-growth allows"}},
+          .phase = Phase::kMaterialize,
+          .rules = {{kFoldLargeConstants, "A constant subgraph becomes its results, as far as --max-growth allows",
+                     Exactness::kBitExact}},
           .run = Materialize,
-          .finishes = {"fold", "fold-constants"}};
+          .finishes = {"fold", kFoldConstants}};
 }
 
 }  // namespace whittle

@@ -16,11 +16,11 @@ const Value& IntsConstant(Patch& patch, const Ints& values) {
   return patch.Constant(Tensor::OfInts(DType::kInt64, {std::ssize(values)}, values));
 }
 
-const Value& RealConstant(Patch& patch, DType dtype, double value, const Ints& shape) {
+const Value& FloatConstant(Patch& patch, DType dtype, double value, const Ints& shape) {
   return patch.Constant(Tensor::Filled(dtype, shape, value));
 }
 
-const Node& FirstPlaceToRead(const Value& value, const Graph& graph) {
+const Node& FirstPositionAfter(const Value& value, const Graph& graph) {
   return value.producer() != nullptr && value.graph() == &graph ? *value.producer()->next() : *graph.nodes().begin();
 }
 
@@ -67,31 +67,31 @@ const Value& EmitSize(Patch& patch, const Value& x, int64_t axis) {
   return patch.Emit(Op::kGather, {&patch.Emit(Op::kShape, {&x}), &IntsConstant(patch, {axis})});
 }
 
-Draft::Draft(Patch& patch, const Node& original)
+NodeBuilder::NodeBuilder(Patch& patch, const Node& original)
     : patch_(patch), original_(original), operation_(original.operation()), inputs_(original.inputs()) {}
 
-Draft& Draft::SetInput(size_t slot, const Value* value) {
+NodeBuilder& NodeBuilder::SetInput(size_t slot, const Value* value) {
   inputs_.resize(std::max(inputs_.size(), slot + 1));
   inputs_[slot] = value;
   return *this;
 }
 
-Draft& Draft::SetInputs(std::vector<const Value*> values) {
+NodeBuilder& NodeBuilder::SetInputs(std::vector<const Value*> values) {
   inputs_ = std::move(values);
   return *this;
 }
 
-Draft& Draft::Set(const std::string& name, Attribute::Content value) {
+NodeBuilder& NodeBuilder::Set(const std::string& name, Attribute::Content value) {
   Unset(name).operation_.attributes.push_back({.name = name, .value = std::move(value)});
   return *this;
 }
 
-Draft& Draft::Unset(const std::string& name) {
+NodeBuilder& NodeBuilder::Unset(const std::string& name) {
   std::erase_if(operation_.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
   return *this;
 }
 
-Draft& Draft::SetAxes(const Ints& axes) {
+NodeBuilder& NodeBuilder::SetAxes(const Ints& axes) {
   const Op op = original_.op();
   if (patch_.opset() < (op == Op::kSlice ? kSliceInputs : op == Op::kReduceSum ? kAxesInput : kReduceAxesInput))
     return Set("axes", axes);
@@ -100,18 +100,18 @@ Draft& Draft::SetAxes(const Ints& axes) {
   return SetInput(3, &patch_.Constant(Tensor::OfInts(inputs_[1]->dtype(), {std::ssize(axes)}, axes)));
 }
 
-Draft& Draft::SetCuts(const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps) {
+NodeBuilder& NodeBuilder::SetCuts(const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps) {
   if (patch_.opset() < kSliceInputs) return Set("starts", starts).Set("ends", ends).SetAxes(axes);
   inputs_.resize(1);
   SetInts(1, starts).SetInts(2, ends).SetAxes(axes);
   return std::ranges::count(steps, 1) == std::ssize(steps) ? *this : SetInts(4, steps);
 }
 
-Draft& Draft::SetPads(const Ints& pads) {
+NodeBuilder& NodeBuilder::SetPads(const Ints& pads) {
   return original_.input(1) == nullptr ? Set("pads", pads) : SetInts(1, pads).SetInput(3, nullptr);
 }
 
-const Node& Draft::EmitNode(size_t outputs) {
+const Node& NodeBuilder::EmitNode(size_t outputs) {
   while (!inputs_.empty() && inputs_.back() == nullptr) inputs_.pop_back();
   return patch_.Emit(operation_, inputs_, outputs);
 }

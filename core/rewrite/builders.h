@@ -11,11 +11,11 @@ namespace whittle {
 // A vector of int64.
 const Value& IntsConstant(Patch& patch, const Ints& values);
 
-// A real number in a floating-point type, rounded as a Cast does.
-const Value& RealConstant(Patch& patch, DType dtype, double value, const Ints& shape = {});
+// A number in a floating-point type, rounded as a Cast does.
+const Value& FloatConstant(Patch& patch, DType dtype, double value, const Ints& shape = {});
 
 // The node of a graph before which a value that it can see is first available.
-const Node& FirstPlaceToRead(const Value& value, const Graph& graph);
+const Node& FirstPositionAfter(const Value& value, const Graph& graph);
 
 // Squeeze or Unsqueeze.
 const Value& EmitWithAxes(Patch& patch, Op op, const Value& x, const Ints& axes);
@@ -31,28 +31,27 @@ const Value& EmitCast(Patch& patch, const Value& x, DType dtype);
 const Value& EmitSize(Patch& patch, const Value& x, int64_t axis);
 
 inline bool ReshapeHasAllowZero(int64_t opset) { return opset >= 14; }
-inline bool UnsqueezeTakesInputs(int64_t opset) { return opset >= 13; }
 inline bool ShapeHasStartAndEnd(int64_t opset) { return opset >= 15; }
 inline bool MinTakesIntegers(int64_t opset) { return opset >= 12; }
 inline bool GemmBiasIsOptional(int64_t opset) { return opset >= 11; }
 inline bool ClipTakesInputs(int64_t opset) { return opset >= 11; }
 
 // A copy of a node, with its name and notes, to be changed and then emitted.
-class Draft {
+class NodeBuilder {
  public:
-  Draft(Patch& patch, const Node& original);
+  NodeBuilder(Patch& patch, const Node& original);
 
-  Draft& SetInput(size_t slot, const Value* value);
-  Draft& SetInputs(std::vector<const Value*> values);
-  Draft& SetInts(size_t slot, const Ints& values) { return SetInput(slot, &IntsConstant(patch_, values)); }
-  Draft& Set(const std::string& name, Attribute::Content value);
-  Draft& Unset(const std::string& name);
+  NodeBuilder& SetInput(size_t slot, const Value* value);
+  NodeBuilder& SetInputs(std::vector<const Value*> values);
+  NodeBuilder& SetInts(size_t slot, const Ints& values) { return SetInput(slot, &IntsConstant(patch_, values)); }
+  NodeBuilder& Set(const std::string& name, Attribute::Content value);
+  NodeBuilder& Unset(const std::string& name);
   // Of a Slice or a Reduce node.
-  Draft& SetAxes(const Ints& axes);
+  NodeBuilder& SetAxes(const Ints& axes);
   // Of a Slice. An opset with no steps takes only 1.
-  Draft& SetCuts(const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps);
+  NodeBuilder& SetCuts(const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps);
   // Of a Pad, for all axes.
-  Draft& SetPads(const Ints& pads);
+  NodeBuilder& SetPads(const Ints& pads);
 
   const Node& EmitNode() { return EmitNode(original_.outputs().size()); }
   const Node& EmitNode(size_t outputs);

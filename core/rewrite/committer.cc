@@ -5,7 +5,7 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "core/eval/float16_rounding.h"
+#include "core/fold/float16_rounding.h"
 #include "core/ir/outputs.h"
 #include "core/ops/ort_kernels.h"
 
@@ -19,45 +19,42 @@ bool Sums(const Node* node) {
 }
 
 bool HasPinnedValues(const Graph& graph) {
-  const auto is_pinned = [](const Value* value) { return value != nullptr && value->is_pinned(); };
-  return std::ranges::any_of(graph.initializers(), is_pinned) ||
-         std::ranges::any_of(graph.nodes(),
-                             [&](const Node& node) { return std::ranges::any_of(node.outputs(), is_pinned); });
+  return std::ranges::any_of(graph.initializers(), &Value::is_pinned) ||
+         std::ranges::any_of(graph.nodes(), &Node::has_pinned_output);
 }
 
 }  // namespace
 
 class Committer {
  public:
-  explicit Committer(Patch& patch) : patch_(patch), workspace_(patch.workspace_), model_(workspace_.model) {}
+  explicit Committer(Patch& patch) : patch_(patch), context_(patch.context_), model_(patch.model_) {}
 
-  Result<Touched> Run(Outcome outcome, const Rule& rule, Tally& tally) {
+  Result<Touched> Run(const Outcome& outcome, const Rule& rule) {
     WHITTLE_TRY(patch_.status_);
-    if (outcome.kind == Outcome::Kind::kNoMatch) return std::nullopt;
-    const std::string_view refusal = outcome.kind == Outcome::Kind::kDeclined ? outcome.reason : NameAndCheck(rule);
-    if (!refusal.empty()) {
-      tally.Declined(rule, patch_.root_, refusal);
+    if (const MaybeRefusal refusal = outcome.is_rewritten ? NameAndCheck(rule) : outcome.refusal) {
+      context_.Decline(rule, patch_.root_, *refusal);
       return std::nullopt;
     }
-    std::vector<const Node*> touched = Apply();
-    tally.Applied(rule);
-    Announce(workspace_, rule, patch_.root_);
+    Touched touched;
+    if (outcome.is_rewritten)
+      WHITTLE_TRY(context_.Edit(rule, patch_.root_, [&](Model& edited) { touched = Apply(edited); }));
     return touched;
   }
 
  private:
   // Names come first, since they count towards the patch's size.
-  std::string_view NameAndCheck(const Rule& rule) {
+  MaybeRefusal NameAndCheck(const Rule& rule) {
     DropScratchWork();
     NameNewValues();
     for (const auto& [old_value, replacement] : patch_.substitutions_) {
-      if (const std::string_view refusal = FindRefusal(*old_value, *replacement); !refusal.empty()) return refusal;
+      if (const MaybeRefusal refusal = FindRefusal(*old_value, *replacement)) return refusal;
     }
     if (patch_.inlined_ != nullptr && HasPinnedValues(*patch_.inlined_)) return kPinned;
     if (MovesRounding()) return kKeptForRounding;
-    if (const std::string_view refusal = FindImpossibleNode(); !refusal.empty()) return refusal;
-    if (const std::string_view refusal = FindFlippedStep(rule); !refusal.empty()) return refusal;
-    return workspace_.HasRoomFor(Cost()) || workspace_.HasRoomFor(Cost() - Savings()) ? "" : kOverGrowthLimit;
+    if (const MaybeRefusal refusal = FindImpossibleNode()) return refusal;
+    if (const MaybeRefusal refusal = FindFlippedStep(rule)) return refusal;
+    if (context_.budget.Fits(Cost()) || context_.budget.Fits(Cost() - Savings())) return {};
+    return kOverGrowthLimit;
   }
 
   // What a rule emitted only to look at it, or to compute a small constant from it.
@@ -92,7 +89,7 @@ class Committer {
     }
   }
 
-  std::string_view FindRefusal(const Value& old_value, const Value& replacement) const {
+  MaybeRefusal FindRefusal(const Value& old_value, const Value& replacement) const {
     const Graph* home = replacement.graph();
     WHITTLE_CHECK(home == nullptr || home == patch_.inlined_ || home->Encloses(*old_value.graph()));
     if (old_value.is_pinned()) return kPinned;
@@ -108,27 +105,29 @@ class Committer {
   bool CanBeCopied(const Value& value) const {
     // From opset 16 on, Identity takes sequences and optionals alike.
     if (!value.type().is_complete()) return value.type().is_tensor() || patch_.opset() >= 16;
-    return workspace_.analyzer.schemas().AllowsOperand("Identity", patch_.opset(), value.type()) &&
+    return context_.inference.schemas().AllowsOperand("Identity", patch_.opset(), value.type()) &&
            ops::HasOrtKernel("Identity", patch_.opset(), value.dtype());
   }
 
-  std::string_view FindImpossibleNode() const {
+  MaybeRefusal FindImpossibleNode() const {
     const std::vector<const Node*> nodes = patch_.new_nodes();
-    const auto is_allowed = [&](const Node* node) { return workspace_.analyzer.schemas().AllowsTypes(*node); };
+    const auto is_allowed = [&](const Node* node) { return context_.inference.schemas().AllowsTypes(*node); };
     if (!std::ranges::all_of(nodes, is_allowed))
       return "at this opset an operator that it needs does not take the type";
     // A model that ONNX Runtime could not run before is meant for another runtime.
     const auto runs = [](const Node* node) { return ops::HasOrtKernel(*node); };
     const bool loses_kernel =
-        !std::ranges::all_of(nodes, runs) && std::ranges::all_of(patch_.FindCasualties().nodes, runs);
-    return loses_kernel ? "ONNX Runtime has no kernel for a node that it needs" : "";
+        !std::ranges::all_of(nodes, runs) && std::ranges::all_of(patch_.FindDeadCode().nodes, runs);
+    if (loses_kernel) return "ONNX Runtime has no kernel for a node that it needs";
+    return {};
   }
 
-  std::string_view FindFlippedStep(const Rule& rule) const {
-    if (rule.numerics == Numerics::kExact || (rule.keeps_arithmetic && std::ranges::none_of(patch_.new_nodes(), Sums)))
+  MaybeRefusal FindFlippedStep(const Rule& rule) const {
+    if (rule.exactness == Exactness::kBitExact ||
+        (rule.exactness == Exactness::kSameArithmetic && std::ranges::none_of(patch_.new_nodes(), Sums)))
       return {};
     for (const auto& [old_value, replacement] : patch_.substitutions_) {
-      const DiscontinuitiesAhead ahead = workspace_.discontinuities.AheadOf(*old_value);
+      const DiscontinuitiesAhead ahead = context_.discontinuities.AheadOf(*old_value);
       if (ahead.has_threshold) return "another rounding could flip a comparison or a whole number that follows";
       if (ahead.has_quantizer && !patch_.is_ort_fusion_) return "another rounding could flip a quantizer's steps";
     }
@@ -136,9 +135,9 @@ class Committer {
   }
 
   bool MovesRounding() const {
-    const Numerics numerics = workspace_.options.numerics;
+    const Numerics numerics = context_.options.numerics;
     if (numerics != Numerics::kExact) return false;
-    std::vector<const Node*> changed = patch_.FindCasualties().nodes;
+    std::vector<const Node*> changed = patch_.FindDeadCode().nodes;
     changed.append_range(patch_.new_nodes());
     for (const auto& [old_value, replacement] : patch_.substitutions_) changed.push_back(old_value->producer());
     return std::ranges::any_of(changed,
@@ -153,72 +152,47 @@ class Committer {
   }
 
   int64_t Savings() const {
-    const Patch::Casualties casualties = patch_.FindCasualties();
+    const Patch::DeadCode dead = patch_.FindDeadCode();
     int64_t bytes = 0;
-    for (const Value* constant : casualties.constants) bytes += model_.EstimateBytes(*constant);
-    for (const Node* node : casualties.nodes) bytes += Model::EstimateBytes(*node);
+    for (const Value* constant : dead.constants) bytes += model_.EstimateBytes(*constant);
+    for (const Node* node : dead.nodes) bytes += Model::EstimateBytes(*node);
     return bytes;
   }
 
-  std::vector<const Node*> Apply() {
+  std::vector<const Node*> Apply(Model& edited) {
     std::vector<const Node*> touched;
     std::vector<const Value*> maybe_unneeded;
     if (patch_.inlined_ != nullptr) {
       for (const Node& node : patch_.inlined_->nodes()) touched.push_back(&node);
-      model_.Hoist(*patch_.inlined_);
+      edited.Hoist(*patch_.inlined_);
     }
     for (const auto& [constant, position] : patch_.constants_)
-      model_.Insert(*maybe_unneeded.emplace_back(constant), *position->graph());
+      edited.Insert(*maybe_unneeded.emplace_back(constant), *position->graph());
     for (const auto& [node, position] : patch_.nodes_) {
-      model_.InsertBefore(*touched.emplace_back(node), *position);
+      edited.InsertBefore(*touched.emplace_back(node), *position);
       maybe_unneeded.push_back(node->output(0));
-      model_.header().Import(node->operation().domain, node->opset());
+      edited.header().Import(node->operation().domain, node->opset());
     }
-    for (const Value* value : patch_.precomputed_) workspace_.precomputed.insert(value->id());
-    workspace_.reserved_bytes += patch_.reserved_bytes_;
+    for (const Value* value : patch_.precomputed_) context_.precomputed.insert(value->id());
+    context_.budget.Reserve(patch_.reserved_bytes_);
     for (const auto& [old_value, replacement] : patch_.substitutions_) {
       for (const Use& use : old_value->uses()) touched.push_back(&use.user());
-      model_.ReplaceUses(*maybe_unneeded.emplace_back(old_value), *replacement);
-      workspace_.discontinuities.Inherit(*old_value, *replacement);
+      edited.ReplaceUses(*maybe_unneeded.emplace_back(old_value), *replacement);
+      context_.discontinuities.Inherit(*old_value, *replacement);
     }
     // Whatever the other bodies hold, they never ran.
-    if (patch_.inlined_ != nullptr) maybe_unneeded.append_range(model_.Erase(patch_.root_));
-    touched.append_range(EraseUnneeded(workspace_, std::move(maybe_unneeded)));
+    if (patch_.inlined_ != nullptr) maybe_unneeded.append_range(edited.Erase(patch_.root_));
+    touched.append_range(context_.EraseDead(edited, std::move(maybe_unneeded)));
     return touched;
   }
 
   Patch& patch_;
-  Workspace& workspace_;
+  PassContext& context_;
   Model& model_;
 };
 
-Result<Touched> Commit(Patch& patch, Outcome outcome, const Rule& rule, Tally& tally) {
-  return Committer(patch).Run(outcome, rule, tally);
-}
-
-void Announce(const Workspace& workspace, const Rule& rule, const Node& root) {
-  if (workspace.after_commit != nullptr) workspace.after_commit(workspace.model, rule.name);
-  workspace.observer.OnRewrite(rule.name, root);
-}
-
-std::vector<const Node*> EraseUnneeded(Workspace& workspace, std::vector<const Value*> values) {
-  std::vector<const Node*> touched;
-  while (!values.empty()) {
-    const Value* value = values.back();
-    values.pop_back();
-    if (value->graph() == nullptr || value->graph()->is_sealed()) continue;
-    const Node* producer = value->producer();
-    if (value->is_needed()) {
-      if (value->has_one_use()) touched.push_back(&(*value->uses().begin()).user());
-    } else if (producer == nullptr) {
-      if (value->role() != Value::Role::kInput) workspace.model.Erase(*value);
-    } else if (!producer->is_needed() && workspace.analyzer.IsRemovable(*producer)) {
-      values.append_range(workspace.model.Erase(*producer));
-    } else {
-      touched.push_back(producer);
-    }
-  }
-  return touched;
+Result<Touched> Commit(Patch& patch, const Outcome& outcome, const Rule& rule) {
+  return Committer(patch).Run(outcome, rule);
 }
 
 }  // namespace whittle

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/base/cancellation.h"
 #include "core/rewrite/committer.h"
 
 namespace whittle {
@@ -43,8 +44,7 @@ class Worklist {
 
 class Driver {
  public:
-  Driver(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally)
-      : workspace_(workspace), tally_(tally), rules_by_op_(static_cast<size_t>(Op::kCount)) {
+  Driver(PassContext& context, std::span<const Rule* const> rules) : context_(context), rules_by_op_(ops::OpCount()) {
     for (const Rule* rule : rules) {
       for (size_t op = 0; op < rules_by_op_.size(); ++op) {
         if (rule->roots.empty() || std::ranges::contains(rule->roots, static_cast<Op>(op)))
@@ -54,13 +54,14 @@ class Driver {
   }
 
   Result<> Run() {
-    const std::vector<const Node*> nodes = NodesUnder(workspace_.model.graph(), Sealed::kSkip);
+    const std::vector<const Node*> nodes = NodesUnder(context_.model.graph(), Sealed::kSkip);
     // Every rule makes the graph simpler, so only a bug reaches this.
-    const int64_t most_rewrites = 1000 + 16 * std::ssize(nodes);
+    const int64_t max_rewrites = 1000 + 16 * std::ssize(nodes);
     worklist_.Push(nodes);
     while (const Node* node = worklist_.Pop()) {
+      WHITTLE_TRY(CheckNotCancelled(context_.stop_token));
       WHITTLE_TRY(Visit(*node));
-      if (tally_.total_applied() > most_rewrites) {
+      if (context_.counters().total_applied() > max_rewrites) {
         WarnOfCycle();
         break;
       }
@@ -70,7 +71,7 @@ class Driver {
 
  private:
   Result<> Visit(const Node& node) {
-    if (node.is_stale()) worklist_.Push(WHITTLE_TRY(workspace_.analyzer.Refresh(node)));
+    if (node.is_stale()) worklist_.Push(WHITTLE_TRY(context_.inference.Refresh(node)));
     if (!node.is_needed()) return {};
     for (const Rule* rule : rules_by_op_[static_cast<size_t>(node.op())]) {
       try {
@@ -83,30 +84,27 @@ class Driver {
   }
 
   Result<bool> Try(const Rule& rule, const Node& node) {
-    Patch patch(workspace_, node);
-    const Touched touched = WHITTLE_TRY(Commit(patch, rule.apply(node, patch), rule, tally_));
+    Patch patch(context_, node);
+    const Touched touched = WHITTLE_TRY(Commit(patch, rule.apply(node, patch), rule));
     if (touched) worklist_.Push(*touched);
     return touched.has_value();
   }
 
   void WarnOfCycle() const {
-    const RuleStatistics busiest = std::ranges::max(tally_.Statistics(), {}, &RuleStatistics::applied);
-    workspace_.observer.OnWarning(
+    const RuleStatistics busiest = std::ranges::max(context_.counters().Statistics(), {}, &RuleStatistics::applied);
+    context_.observer.OnWarning(
         {.code = "NOT_CONVERGED",
          .message =
              fmt::format("a pass was stopped because rule {} kept firing; the result is valid", busiest.rule_name)});
   }
 
-  Workspace& workspace_;
-  Tally& tally_;
+  PassContext& context_;
   std::vector<std::vector<const Rule*>> rules_by_op_;
   Worklist worklist_;
 };
 
 }  // namespace
 
-Result<> RunRules(Workspace& workspace, std::span<const Rule* const> rules, Tally& tally) {
-  return Driver(workspace, rules, tally).Run();
-}
+Result<> RunRules(PassContext& context, std::span<const Rule* const> rules) { return Driver(context, rules).Run(); }
 
 }  // namespace whittle

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/api/options.h"
 #include "core/base/error.h"
 #include "core/ir/graph.h"
 #include "core/rewrite/rule.h"
@@ -14,13 +15,14 @@
 
 namespace whittle {
 
-struct Workspace;
+class Model;
+class PassContext;
 
 // New nodes, and the values whose uses they take over. Nothing in it is part of the graph until it is
 // committed, so a rule may give up at any point. What the change leaves unread goes with it.
 class Patch {
  public:
-  Patch(Workspace& workspace, const Node& root) : workspace_(workspace), root_(root), position_(&root) {}
+  Patch(PassContext& context, const Node& root);
 
   // Of the standard domain.
   int64_t opset() const;
@@ -31,12 +33,10 @@ class Patch {
   void MoveTo(const Node& position) { position_ = &position; }
   const Value& Constant(Tensor tensor);
   // The facts of a new node are known at once. If the model's opset lacks this form of the operator, the
-  // patch is declined.
+  // patch is declined. The model comes to import the operator's domain.
   const Node& Emit(Operation operation, const std::vector<const Value*>& inputs, size_t outputs);
   const Value& Emit(Op op, const std::vector<const Value*>& inputs, std::vector<Attribute> attributes = {});
 
-  // An operator of another domain, which the model then imports at version 1 unless it does already.
-  const Value& EmitVendor(Operation operation, const std::vector<const Value*>& inputs);
   // For a value that the patch computes from constants, to take the place of the operand `old` if there is one. The
   // patch is declined unless the value can be evaluated and there is room to store it.
   const Value& Precompute(const Value& value, const Value* old);
@@ -44,11 +44,11 @@ class Patch {
   bool IsPrecomputed(const Value& value) const;
 
   // The patch is declined, whatever the rule goes on to do.
-  void Refuse(std::string_view reason) { refusal_ = reason; }
+  void Refuse(const Refusal& refusal) { refusal_ = refusal; }
   // ONNX Runtime makes this rewrite itself when it loads a model, so it may be made on the way into a quantizer.
   void MarkAsOrtFusion() { is_ort_fusion_ = true; }
 
-  // For a patch that replaces more than its root. No replacement may be, or hang on, a value that is replaced.
+  // For a patch that replaces more than its root. No replacement may be, or depend on, a value that is replaced.
   void Substitute(const Value& old_value, const Value& replacement);
   Outcome Done();
 
@@ -59,18 +59,18 @@ class Patch {
   Outcome Inline(const Graph& body);
 
   // Why the root, whose inputs are all constant, is not a pending constant.
-  std::string_view WhyNotFolded() const;
+  Refusal WhyNotFolded() const;
   // True if the interpreter, and not a kernel, would have to evaluate it.
   bool LacksKernel() const;
 
   std::vector<const Node*> new_nodes() const;
 
   // What would go if the patch were committed, apart from the contents of bodies.
-  struct Casualties {
+  struct DeadCode {
     std::vector<const Node*> nodes;
     std::vector<const Value*> constants;
   };
-  Casualties FindCasualties() const;
+  DeadCode FindDeadCode() const;
 
  private:
   friend class Committer;
@@ -87,7 +87,8 @@ class Patch {
 
   int64_t BytesFreedWith(const Value* operand, int depth) const;
 
-  Workspace& workspace_;
+  PassContext& context_;
+  Model& model_;  // Only for what is in no graph yet.
   const Node& root_;
   const Node* position_;
   std::vector<Placed<Value>> constants_;
@@ -97,7 +98,7 @@ class Patch {
   int64_t reserved_bytes_ = 0;  // What storing those adds, less what it frees.
   const Graph* inlined_ = nullptr;
   bool is_ort_fusion_ = false;
-  std::string_view refusal_;
+  MaybeRefusal refusal_;
   Result<> status_;
 };
 

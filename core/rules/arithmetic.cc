@@ -3,10 +3,13 @@
 #include <cmath>
 #include <limits>
 
+#include "core/ops/views.h"
+#include "core/rewrite/attention_scales.h"
 #include "core/rewrite/builders.h"
-#include "core/rules/attention_scales.h"
-#include "core/rules/matching.h"
-#include "core/rules/ranges.h"
+#include "core/rewrite/expr.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
+#include "core/rewrite/ranges.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
@@ -17,42 +20,46 @@ bool CannotBroadcast(const Value& constant, const Value& x, const Value& result)
   return HaveSameShape(x, result) || constant.type().static_shape() == Ints();
 }
 
-Outcome DropNeutral(const Node& root, Patch& patch, double neutral, bool commutes) {
-  for (const size_t slot : {1, 0}) {
-    if ((slot == 0 && !commutes) || FillOf(root.input(slot)) != neutral) continue;
-    const Value& x = *root.input(1 - slot);
-    return CannotBroadcast(*root.input(slot), x, *root.output(0)) ? patch.Replace(x)
-                                                                  : Decline("the constant may broadcast the result");
-  }
-  return NoMatch();
+Outcome DropNeutral(const Node& root, Patch& patch, const Value& x, const Value& neutral) {
+  return CannotBroadcast(neutral, x, *root.output(0)) ? patch.Replace(x)
+                                                      : Decline("the constant may broadcast the result");
 }
 
-// x * 1, x / 1, x and true, x or false, x xor false => x
 Outcome RemoveNeutralOperand(const Node& root, Patch& patch) {
-  return DropNeutral(root, patch, root.op() == Op::kOr || root.op() == Op::kXor ? 0 : 1, root.op() != Op::kDiv);
+  static const m::Var x, neutral;
+  static const m::Pattern one = m::Bind(neutral, m::Filled(1)), zero = m::Bind(neutral, m::Filled(0));
+  static const m::Pattern pattern = m::AnyOf({x * one, x / one, m::And(x, one), m::Or(x, zero), m::Xor(x, zero)});
+  const m::Match at = m::Find(pattern, root);
+  return at ? DropNeutral(root, patch, at[x], at[neutral]) : NoMatch();
 }
 
-// x + 0, x - 0, x ^ 1 => x, but for the sign of a zero or a last bit
+// These are x but for the sign of a zero, or a last bit.
 Outcome RemoveZeroTerm(const Node& root, Patch& patch) {
-  return DropNeutral(root, patch, root.op() == Op::kPow ? 1 : 0, root.op() == Op::kAdd);
+  static const m::Var x, neutral;
+  static const m::Pattern one = m::Bind(neutral, m::Filled(1)), zero = m::Bind(neutral, m::Filled(0));
+  static const m::Pattern pattern = m::AnyOf({x + zero, x - zero, m::Pow(x, one)});
+  const m::Match at = m::Find(pattern, root);
+  return at ? DropNeutral(root, patch, at[x], at[neutral]) : NoMatch();
 }
 
-// Relu(Relu(x)) => Relu(x), and the like
 Outcome RemoveRepeat(const Node& root, Patch& patch) {
-  return ops::ProducerIf(root.input(0), root.op()) == nullptr ? NoMatch() : patch.Replace(*root.input(0));
+  const auto twice = [](m::Operator op) { return op(op()); };
+  static const m::Pattern pattern =
+      m::AnyOf({twice(m::Relu), twice(m::Abs), twice(m::Ceil), twice(m::Floor), twice(m::Round), twice(m::Sign)});
+  return m::Find(pattern, root) ? patch.Replace(*root.input(0)) : NoMatch();
 }
 
-// Not(Not(c)) => c, and Where(Not(c), a, b) => Where(c, b, a)
 Outcome AbsorbNot(const Node& root, Patch& patch) {
-  const Node* inner = ops::ProducerIf(root.input(0), Op::kNot);
-  if (inner == nullptr) return NoMatch();
-  if (root.op() == Op::kNot) return patch.Replace(*inner->input(0));
-  return patch.Replace(Draft(patch, root).SetInputs({inner->input(0), root.input(2), root.input(1)}).Emit());
+  static const m::Var c, a, b;
+  static const m::Pattern twice = m::Not(m::Not(c)), where = m::Where(m::Not(c), a, b);
+  if (const m::Match at = m::Find(twice, root)) return patch.Replace(at[c]);
+  const m::Match at = m::Find(where, root);
+  return at ? patch.Replace(NodeBuilder(patch, root).SetInputs({&at[c], &at[b], &at[a]}).Emit()) : NoMatch();
 }
 
 // Where(true, a, b) => a
 Outcome DecideWhere(const Node& root, Patch& patch) {
-  const auto condition = FillOf(root.input(0));
+  const auto condition = ops::FillOf(root.input(0));
   if (!condition) return NoMatch();
   const Value& chosen = *root.input(*condition != 0 ? 1 : 2);
   return HaveSameShape(chosen, *root.output(0)) ? patch.Replace(chosen)
@@ -66,15 +73,13 @@ struct Scaling {
 
 // x * c, c * x or x / c, for a float scalar c.
 std::optional<Scaling> ScalingOf(const Node* node) {
-  if (node == nullptr || (node->op() != Op::kMul && node->op() != Op::kDiv) ||
-      node->output(0)->dtype() != DType::kFloat)
-    return std::nullopt;
-  for (const size_t slot : {1, 0}) {
-    const auto fill = FillOf(node->input(slot));
-    const Value* x = node->input(1 - slot);
-    if (!fill || (slot == 0 && node->op() == Op::kDiv) || !CannotBroadcast(*node->input(slot), *x, *node->output(0)))
-      continue;
-    return Scaling{.x = x, .factor = node->op() == Op::kDiv ? 1 / *fill : *fill};
+  static const m::Var x, c;
+  static const m::Pattern pattern = m::AnyOf({x * c, x / c});
+  if (node == nullptr) return std::nullopt;
+  for (const m::Match& at : m::Matches(pattern, *node)) {
+    const auto fill = node->output(0)->dtype() == DType::kFloat ? ops::FillOf(&at[c]) : std::nullopt;
+    if (fill && CannotBroadcast(at[c], at[x], *node->output(0)))
+      return Scaling{.x = &at[x], .factor = node->op() == Op::kDiv ? 1 / *fill : *fill};
   }
   return std::nullopt;
 }
@@ -84,8 +89,9 @@ std::optional<float> JointFactor(const Scaling& a, const Scaling& b) {
   return is_moderate ? std::optional(static_cast<float>(a.factor * b.factor)) : std::nullopt;
 }
 
+// The type of x may be unknown, and that of the result is float.
 const Value& Scale(Patch& patch, const Value& x, float factor) {
-  return patch.Emit(Op::kMul, {&x, &patch.Constant(Tensor::OfFloats({}, {&factor, 1}))});
+  return Emit(patch, Expr(x) * FloatConstant(patch, DType::kFloat, factor));
 }
 
 // (x * a) / b => x * (a / b)
@@ -107,18 +113,16 @@ Outcome MergeProductScales(const Node& root, Patch& patch) {
   const auto factor = JointFactor(*left, *right);
   const bool both_shrink = std::abs(left->factor) <= 1 && std::abs(right->factor) <= 1;
   if (!factor || !both_shrink || !IsModerateScale(*factor, DType::kFloat16)) return Decline(kExtreme);
-  return patch.Replace(Draft(patch, root).SetInputs({&Scale(patch, *left->x, *factor), right->x}).Emit());
+  return patch.Replace(NodeBuilder(patch, root).SetInputs({&Scale(patch, *left->x, *factor), right->x}).Emit());
 }
 
-// y * Reciprocal(x) => y / x
 Outcome DivideForReciprocal(const Node& root, Patch& patch) {
-  for (const size_t slot : {1, 0}) {
-    const Node* reciprocal = SoleProducerIf(root.input(slot), Op::kReciprocal);
-    if (reciprocal == nullptr || root.input(slot)->is_constant()) continue;
-    if (!HaveSameShape(*root.input(slot), *root.output(0))) return Decline("one reciprocal serves many products");
-    return patch.Replace(patch.Emit(Op::kDiv, {root.input(1 - slot), reciprocal->input(0)}));
-  }
-  return NoMatch();
+  static const m::Var x, y, reciprocal;
+  static const m::Pattern pattern = y * m::Dynamic(m::OneUse(m::Bind(reciprocal, m::Reciprocal(x))));
+  const m::Match at = m::Find(pattern, root);
+  if (!at) return NoMatch();
+  if (!HaveSameShape(at[reciprocal], *root.output(0))) return Decline("one reciprocal serves many products");
+  return patch.Replace(Emit(patch, Expr(at[y]) / at[x]));
 }
 
 struct Clamp {
@@ -130,19 +134,19 @@ struct Clamp {
 // Relu, or Clip, Min or Max with constant scalar bounds, on floats.
 std::optional<Clamp> ClampOf(const Node* node) {
   if (node == nullptr || node->output(0) == nullptr || node->output(0)->dtype() != DType::kFloat) return std::nullopt;
-  const auto bound = [&](size_t slot, double fallback) -> std::optional<double> {
-    if (node->input(slot) == nullptr) return fallback;
-    return node->input(slot)->type().static_shape() == Ints() ? FillOf(node->input(slot)) : std::nullopt;
+  const auto bound = [](const Value* operand, double fallback) -> std::optional<double> {
+    if (operand == nullptr) return fallback;
+    return operand->type().static_shape() == Ints() ? ops::FillOf(operand) : std::nullopt;
   };
-  constexpr double kMost = std::numeric_limits<float>::max();
+  constexpr double kMaxFloat = std::numeric_limits<float>::max();
   Clamp clamp{.x = node->input(0)};
   std::optional<double> low = node->op() == Op::kRelu ? 0 : clamp.low;
   std::optional<double> high = clamp.high;
   if (node->op() == Op::kClip && ClipTakesInputs(node->opset())) {
-    low = bound(1, -kMost);
-    high = bound(2, kMost);
+    low = bound(ops::Clip(*node).min_operand(), -kMaxFloat);
+    high = bound(ops::Clip(*node).max_operand(), kMaxFloat);
   } else if ((node->op() == Op::kMax || node->op() == Op::kMin) && node->input_count() == 2) {
-    (node->op() == Op::kMax ? low : high) = bound(1, 0);
+    (node->op() == Op::kMax ? low : high) = bound(node->input(1), 0);
   } else if (node->op() != Op::kRelu) {
     return std::nullopt;
   }
@@ -165,57 +169,39 @@ Outcome MergeClamps(const Node& root, Patch& patch) {
 }  // namespace
 
 std::vector<Rule> Arithmetic() {
+  using enum Exactness;
   using enum Op;
-  constexpr Numerics kRounds = Numerics::kRounding;
   return {
-      {.name = "remove-neutral-operand",
-       .description = "x * 1, x / 1, and logic with a constant that changes nothing, go",
-       .roots = {kMul, kDiv, kAnd, kOr, kXor},
-       .apply = RemoveNeutralOperand},
-      {.name = "remove-zero-term",
-       .description = "x + 0, x - 0 and x to the power 1 go",
-       .roots = {kAdd, kSub, kPow},
-       .numerics = kRounds,
-       .keeps_arithmetic = true,
-       .apply = RemoveZeroTerm},
-      {.name = "remove-repeat",
-       .description = "A second Relu, Abs, Ceil, Floor, Round or Sign goes",
-       .roots = {kRelu, kAbs, kCeil, kFloor, kRound, kSign},
-       .apply = RemoveRepeat},
+      {"remove-neutral-operand",
+       "x * 1, x / 1, and logic with a constant that changes nothing, go",
+       {kMul, kDiv, kAnd, kOr, kXor},
+       kBitExact,
+       RemoveNeutralOperand},
+      {"remove-zero-term", "x + 0, x - 0 and x to the power 1 go", {kAdd, kSub, kPow}, kSameArithmetic, RemoveZeroTerm},
+      {"remove-repeat",
+       "A second Relu, Abs, Ceil, Floor, Round or Sign goes",
+       {kRelu, kAbs, kCeil, kFloor, kRound, kSign},
+       kBitExact,
+       RemoveRepeat},
       // ONNX Runtime's Where treats the sign of a zero differently on its two sides.
-      {.name = "absorb-not",
-       .description = "Not before another Not or a Where goes",
-       .roots = {kNot, kWhere},
-       .numerics = kRounds,
-       .keeps_arithmetic = true,
-       .apply = AbsorbNot},
-      {.name = "decide-where",
-       .description = "A Where with a constant condition is the side that it takes",
-       .roots = {kWhere},
-       .numerics = kRounds,
-       .keeps_arithmetic = true,
-       .apply = DecideWhere},
-      {.name = "merge-scales",
-       .description = "Two multiplications or divisions by scalars become one",
-       .roots = {kMul, kDiv},
-       .numerics = kRounds,
-       .apply = MergeScales},
-      {.name = "merge-product-scales",
-       .description = "Scalar factors on both sides of a MatMul become one, on its left side",
-       .roots = {kMatMul},
-       .numerics = kRounds,
-       .apply = MergeProductScales},
-      {.name = "divide-for-reciprocal",
-       .description = "A product with a Reciprocal becomes a Div",
-       .roots = {kMul},
-       .numerics = kRounds,
-       .apply = DivideForReciprocal},
-      {.name = "merge-clamps",
-       .description = "Two of Clip, Relu, Min and Max with constant bounds become one Clip",
-       .roots = {kClip, kRelu, kMin, kMax},
-       .numerics = kRounds,
-       .keeps_arithmetic = true,
-       .apply = MergeClamps},
+      {"absorb-not", "Not before another Not or a Where goes", {kNot, kWhere}, kSameArithmetic, AbsorbNot},
+      {"decide-where",
+       "A Where with a constant condition is the side that it takes",
+       {kWhere},
+       kSameArithmetic,
+       DecideWhere},
+      {"merge-scales", "Two multiplications or divisions by scalars become one", {kMul, kDiv}, kRounding, MergeScales},
+      {"merge-product-scales",
+       "Scalar factors on both sides of a MatMul become one, on its left side",
+       {kMatMul},
+       kRounding,
+       MergeProductScales},
+      {"divide-for-reciprocal", "A product with a Reciprocal becomes a Div", {kMul}, kRounding, DivideForReciprocal},
+      {"merge-clamps",
+       "Two of Clip, Relu, Min and Max with constant bounds become one Clip",
+       {kClip, kRelu, kMin, kMax},
+       kSameArithmetic,
+       MergeClamps},
   };
 }
 

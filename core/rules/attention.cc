@@ -1,14 +1,17 @@
-// Scaled dot-product attention that was spelt out. attention_operands.cc then takes in what surrounds it.
+// Scaled dot-product attention that an exporter has decomposed. attention_operands.cc then takes in what surrounds it.
 
 #include <cmath>
 #include <limits>
 
-#include "core/ops/reshape_targets.h"
+#include "core/ops/reshape_shapes.h"
 #include "core/rewrite/builders.h"
+#include "core/rewrite/expr.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
+#include "core/rewrite/ranges.h"
 #include "core/rules/attention_masks.h"
 #include "core/rules/fusion.h"
-#include "core/rules/matching.h"
-#include "core/rules/reals.h"
+#include "core/rules/normal_forms.h"
 #include "core/rules/rules.h"
 #include "core/sym/zero_cases.h"
 
@@ -23,18 +26,20 @@ struct Scores {
   std::vector<const Value*> masks;
 };
 
-std::optional<Scores> ScoresIn(const Value* value, size_t most_masks) {
+std::optional<Scores> ScoresIn(const Value* value, size_t max_masks) {
+  static const m::Var left, right, mask;
+  static const m::Pattern product = m::OneUse(m::MatMul(left, right)), masked = m::OneUse(left + mask);
   const Affine scaled = PeelScales({.x = value});
-  if (const Node* product = SoleProducerIf(scaled.x, Op::kMatMul)) {
-    const Affine q = PeelScales({.x = product->input(0)});
-    const Affine keys = PeelScales({.x = product->input(1)});
+  if (const m::Match at = m::Find(product, scaled.x)) {
+    const Affine q = PeelScales({.x = &at[left]});
+    const Affine keys = PeelScales({.x = &at[right]});
     return Scores{.q = q.x, .keys = keys.x, .scale = scaled.scale * q.scale * keys.scale};
   }
-  const Node* sum = most_masks == 0 ? nullptr : SoleProducerIf(value, Op::kAdd);
-  for (size_t slot = 0; sum != nullptr && slot < 2; ++slot) {
-    auto scores = ScoresIn(sum->input(slot), most_masks - 1);
+  if (max_masks == 0) return std::nullopt;
+  for (const m::Match& at : m::Matches(masked, value)) {
+    auto scores = ScoresIn(&at[left], max_masks - 1);
     if (!scores) continue;
-    scores->masks.push_back(sum->input(1 - slot));
+    scores->masks.push_back(&at[mask]);
     return scores;
   }
   return std::nullopt;
@@ -61,10 +66,10 @@ bool SizesAgree(const Scores& scores, const Value& v) {
 // ONNX Runtime gives zeros for a row that is all the lowest number, where a Softmax gives equal weights. A product
 // lifts that number by one place and keeps the order. A Max would also lift what two masks hide to what one hides.
 const Value& AboveLowest(Patch& patch, const Value& mask, double magnitude) {
-  const bool is_half = mask.dtype() == DType::kFloat16;
+  const bool is_float16 = mask.dtype() == DType::kFloat16;
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
-  if (2 * magnitude < (is_half ? kLargestHalf : std::numeric_limits<float>::max())) return mask;
-  return patch.Emit(Op::kMul, {&mask, &RealConstant(patch, mask.dtype(), is_half ? 1 - 0x1p-11 : 1 - 0x1p-24)});
+  if (2 * magnitude < (is_float16 ? kMaxFloat16 : std::numeric_limits<float>::max())) return mask;
+  return Emit(patch, Expr(mask) * (is_float16 ? 1 - 0x1p-11 : 1 - 0x1p-24));
 }
 
 // ONNX Runtime does not broadcast the last two axes of a mask.
@@ -80,7 +85,7 @@ const Value& WithBothLengths(Patch& patch, const Value& mask, const Value& q, co
 // The sizes that are not zero if the Reshapes succeed that part the heads before a product and join them after it.
 Shape PositiveSizesAround(const Node& product) {
   constexpr size_t kMaxNodes = 96;
-  constexpr int kMaxReaders = 3;
+  constexpr int kMaxConsumers = 3;
   std::vector nodes = {&product};
   for (size_t next = 0; next < nodes.size() && nodes.size() < kMaxNodes; ++next) {
     for (const Value* input : nodes[next]->inputs()) {
@@ -88,9 +93,9 @@ Shape PositiveSizesAround(const Node& product) {
       if (producer != nullptr && !std::ranges::contains(nodes, producer)) nodes.push_back(producer);
     }
   }
-  const Node* reader = SoleReader(*product.output(0));
-  for (int step = 0; step < kMaxReaders && reader != nullptr && reader->output(0) != nullptr; ++step)
-    reader = SoleReader(*nodes.emplace_back(reader)->output(0));
+  const Node* consumer = SoleConsumer(*product.output(0));
+  for (int step = 0; step < kMaxConsumers && consumer != nullptr && consumer->output(0) != nullptr; ++step)
+    consumer = SoleConsumer(*nodes.emplace_back(consumer)->output(0));
   Shape sizes;
   for (const Node* node : nodes) {
     if (node->op() == Op::kReshape) sizes.append_range(ops::SizesKnownPositive(*node));
@@ -106,31 +111,28 @@ bool MayRunOnEmptyOperand(const Node& product, const Scores& scores) {
                              [&](const Value* operand) { return std::ranges::any_of(*operand->shape(), may_be_zero); });
 }
 
-// The p of Where(IsNaN(p), 0, p), or null.
-const Value* GuardedBy(const Node* where) {
-  const Node* test = where == nullptr ? nullptr : ops::ProducerIf(where->input(0), Op::kIsNaN);
-  return test != nullptr && test->input(0) == where->input(2) ? where->input(2) : nullptr;
-}
-
 // MatMul(Softmax(MatMul(q, k') * scale + mask), v) => Attention(q, k, v, mask)
 Outcome FuseAttention(const Node& root, Patch& patch) {
-  constexpr size_t kMostMasks = 2;
-  const Value* guarded = GuardedBy(SoleProducerIf(root.input(0), Op::kWhere));
-  const Node* softmax =
-      guarded != nullptr ? ops::ProducerIf(guarded, Op::kSoftmax) : SoleProducerIf(root.input(0), Op::kSoftmax);
-  const auto scores = softmax == nullptr ? std::nullopt : ScoresIn(softmax->input(0), kMostMasks);
-  const Value& v = *root.input(1);
-  if (!scores || !HasRank(scores->q, 4) || !HasRank(scores->keys, 4) || !HasRank(&v, 4) ||
-      ops::ResolveAxis(ops::SoftmaxAxis(*softmax), 4) != 3)
+  constexpr size_t kMaxMasks = 2;
+  static const m::Var logits, weights, nan_guard, values;
+  static const m::Pattern softmax = m::Bind(weights, m::Softmax(logits));
+  static const m::Pattern guarded = m::Bind(nan_guard, m::Where(m::IsNaN(weights), m::Any(), softmax));
+  static const m::Pattern pattern = m::MatMul(m::OneUse(m::AnyOf({softmax, guarded})), values);
+  const m::Match at = m::Find(pattern, root);
+  const auto scores = at ? ScoresIn(&at[logits], kMaxMasks) : std::nullopt;
+  if (!scores) return NoMatch();
+  const Value& v = at[values];
+  if (!HasRank(scores->q, 4) || !HasRank(scores->keys, 4) || !HasRank(&v, 4) ||
+      ops::ResolveAxis(ops::SoftmaxAxis(at.node(weights)), 4) != 3)
     return NoMatch();
-  if (guarded != nullptr) return Decline("it turns NaN weights into zeros, which Attention does not");
-  if (!SizesAgree(*scores, v)) return Decline("an operand may broadcast; try --dim");
+  if (at.has(nan_guard)) return Decline("it turns NaN weights into zeros, which Attention does not");
+  if (!SizesAgree(*scores, v)) return Decline("an operand may broadcast", Remedy::kDim);
   // Runtimes take the root of the scale, and read 0 as the default.
   const auto scale = static_cast<float>(scores->scale);
   if (!std::isnormal(scale) || scale < 0) return Decline("the scale is not positive");
-  if (const auto reason = WhyNotFused(patch, Op::kAttention, v.dtype()); !reason.empty()) return Decline(reason);
+  if (const MaybeRefusal refusal = WhyNotFused(patch, Op::kAttention, v.dtype())) return Decline(*refusal);
   if (!AsksForFusions(patch.options()) && MayRunOnEmptyOperand(root, *scores))
-    return Decline("ONNX Runtime's Attention refuses an empty batch or sequence; try --dim with a range for each");
+    return Decline("ONNX Runtime's Attention refuses an empty batch or sequence", Remedy::kDimRanges);
 
   const Value& k = EmitTranspose(patch, *scores->keys, {0, 1, 3, 2});
   std::vector inputs = {scores->q, &k, &v};
@@ -149,12 +151,14 @@ Outcome FuseAttention(const Node& root, Patch& patch) {
 }  // namespace
 
 std::vector<Rule> Attention() {
+  using enum Exactness;
+  using enum Op;
   return {
-      {.name = "fuse-attention",
-       .description = "Two products around a Softmax become Attention, with their scale and mask",
-       .roots = {Op::kMatMul},
-       .numerics = Numerics::kRounding,
-       .apply = FuseAttention},
+      {"fuse-attention",
+       "Two products around a Softmax become Attention, with their scale and mask",
+       {kMatMul},
+       kRounding,
+       FuseAttention},
   };
 }
 

@@ -6,7 +6,9 @@
 #include <limits>
 #include <unordered_map>
 
-#include "core/rules/ranges.h"
+#include "core/ops/attributes.h"
+#include "core/ops/op_def.h"
+#include "core/rewrite/ranges.h"
 
 namespace whittle::rules {
 namespace {
@@ -33,7 +35,7 @@ Range Combine(Op op, const Range& a, const Range& b) {
   return {low, high};
 }
 
-// An integer wraps, and a real rounds to infinity from half a step past its largest number.
+// An integer wraps, and a float rounds to infinity from half a step past its largest number.
 Range InType(const Range& range, DType dtype) {
   if (dtype == DType::kBool) return {0, 1};
   if (IsInteger(dtype)) {
@@ -47,12 +49,11 @@ Range InType(const Range& range, DType dtype) {
 
 // The operands whose elements a node moves, adds or multiplies. None if it does anything else.
 std::vector<const Value*> SourcesOf(const Node& node) {
-  constexpr std::array kMoves = {kCast,  kExpand, kFlatten, kGather, kIdentity,  kNeg,      kReshape,
-                                 kSlice, kSplit,  kSqueeze, kTile,   kTranspose, kUnsqueeze};
   constexpr std::array kCombines = {kAdd, kConcat, kMax, kMin, kMul, kSub};
-  if (std::ranges::contains(kMoves, node.op())) return {node.input(0)};
+  if (ops::HasTrait(node.op(), ops::Trait::kMovesData) || node.op() == kCast || node.op() == kNeg)
+    return {node.input(0)};
   if (node.op() == kWhere) return {node.input(1), node.input(2)};
-  if (node.op() == kScatterND && node.attribute_or<std::string>("reduction", "none") == "none")
+  if (node.op() == kScatterND && ops::Attributes(node).String("reduction") == "none")
     return {node.input(0), node.input(2)};
   return std::ranges::contains(kCombines, node.op()) ? node.inputs() : std::vector<const Value*>();
 }
@@ -79,8 +80,7 @@ class RangeFinder {
       return fill == nullptr ? Range{0, 0} : OfConstant(patch_.Constant(*fill));
     }
     const Operation& operation = node->operation();
-    if (operation.op_type == "Trilu" && operation.domain.empty() && operation.callee == nullptr &&
-        node->input(0) != nullptr)
+    if (operation.op_type == "Trilu" && operation.is_standard() && node->input(0) != nullptr)
       return Hull(Of(*node->input(0)), {0, 0});
     std::optional<Range> result;
     for (const Value* source : SourcesOf(*node)) {
@@ -92,18 +92,17 @@ class RangeFinder {
   }
 
   Range OfConstant(const Value& constant) {
-    const Tensor* small =
-        constant.contents() != nullptr && constant.contents()->is_small() ? constant.contents() : nullptr;
+    const Tensor* small = constant.small_contents();
     if (IsInteger(constant.dtype())) {
       const Ints ints = (small == nullptr ? std::nullopt : small->AsInts()).value_or(Ints());
       if (ints.empty()) return {};
       return {static_cast<double>(std::ranges::min(ints)), static_cast<double>(std::ranges::max(ints))};
     }
     const double magnitude = MagnitudeOf(patch_, constant);
-    const auto reals = (small == nullptr ? std::nullopt : small->AsReals()).value_or(std::vector<double>());
+    const auto doubles = (small == nullptr ? std::nullopt : small->AsDoubles()).value_or(std::vector<double>());
     if (std::isinf(magnitude)) return {};
-    if (reals.empty()) return {-magnitude, MagnitudeOf(patch_, patch_.Emit(kRelu, {&constant}))};
-    return {std::ranges::min(reals), std::ranges::max(reals)};
+    if (doubles.empty()) return {-magnitude, MagnitudeOf(patch_, patch_.Emit(kRelu, {&constant}))};
+    return {std::ranges::min(doubles), std::ranges::max(doubles)};
   }
 
   Patch& patch_;

@@ -3,14 +3,15 @@
 #include "core/ops/op_def.h"
 #include "core/ops/shapes.h"
 #include "core/rewrite/builders.h"
-#include "core/rules/matching.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
 namespace {
 
 // Expand(x, the shape of x) => x
-Outcome RemoveStillExpand(const Node& root, Patch& patch) {
+Outcome RemoveNoOpExpand(const Node& root, Patch& patch) {
   return HaveSameShape(*root.input(0), *root.output(0)) ? patch.Replace(*root.input(0)) : NoMatch();
 }
 
@@ -47,33 +48,33 @@ bool MayBeEmptyDivisor(const Node& node, size_t slot) {
 
 // Add(Expand(x), y) => Add(x, y), and Expand(Expand(x)) => Expand(x), if the result keeps its shape
 Outcome DropExpandBeforeBroadcast(const Node& root, Patch& patch) {
-  constexpr size_t kMostOperands = 8;
+  constexpr size_t kMaxOperands = 8;
+  static const m::Var x, filled;
+  static const m::Pattern broadcast = m::AnyOf({m::Expand(x), m::Bind(filled, m::ConstantOfShape())});
   const bool broadcasts =
       ops::DefOf(root.op()).axes == ops::Axes::kBroadcast || root.op() == Op::kMatMul || root.op() == Op::kExpand;
-  if (!broadcasts || root.input_count() > kMostOperands) return NoMatch();
+  if (!broadcasts || root.input_count() > kMaxOperands) return NoMatch();
   for (size_t slot = 0; slot < (root.op() == Op::kExpand ? 1 : root.input_count()); ++slot) {
     if (MayBeEmptyDivisor(root, slot)) continue;
-    const Node* filler = ops::ProducerIf(root.input(slot), Op::kConstantOfShape);
-    const Tensor* fill = filler == nullptr ? nullptr : filler->attribute<Tensor>("value");
+    const m::Match at = m::Find(broadcast, root.input(slot));
+    if (!at) continue;
+    const Tensor* fill = at.has(filled) ? at.node(filled).attribute<Tensor>("value") : nullptr;
     if (fill != nullptr && fill->count() == 1 && BitWidth(fill->dtype()) >= 8 && !root.output(0)->is_constant() &&
         GivesSameShape(root, slot, {})) {
       const Value& scalar = patch.Constant(Tensor(fill->dtype(), {}, fill->bytes()));
-      return patch.Replace(Draft(patch, root).SetInput(slot, &scalar).Emit());
+      return patch.Replace(NodeBuilder(patch, root).SetInput(slot, &scalar).Emit());
     }
-    const Node* expand = ops::ProducerIf(root.input(slot), Op::kExpand);
-    if (expand == nullptr || expand->input(0)->shape() == nullptr ||
-        !GivesSameShape(root, slot, *expand->input(0)->shape()))
-      continue;
-    return patch.Replace(Draft(patch, root).SetInput(slot, expand->input(0)).Emit());
+    if (at.has(x) && at[x].shape() != nullptr && GivesSameShape(root, slot, *at[x].shape()))
+      return patch.Replace(NodeBuilder(patch, root).SetInput(slot, &at[x]).Emit());
   }
   return NoMatch();
 }
 
 // The one operand of an elementwise node that is not a constant scalar, if a node of this operator makes just that.
-const Node* SpreaderOf(const Node& root, Op op) {
-  constexpr size_t kMostOperands = 3;
+const Node* BroadcasterOf(const Node& root, Op op) {
+  constexpr size_t kMaxOperands = 3;
   const ops::Axes kind = ops::DefOf(root.op()).axes;
-  if ((kind != ops::Axes::kBroadcast && kind != ops::Axes::kPointwise) || root.input_count() > kMostOperands)
+  if ((kind != ops::Axes::kBroadcast && kind != ops::Axes::kPointwise) || root.input_count() > kMaxOperands)
     return nullptr;
   std::vector<const Value*> operands = root.inputs();
   std::erase_if(operands,
@@ -82,57 +83,59 @@ const Node* SpreaderOf(const Node& root, Op op) {
   return is_data && !operands.front()->is_constant() ? SoleProducerIf(operands.front(), op) : nullptr;
 }
 
-const Value& ApplyTo(Patch& patch, const Node& root, const Node& spreader, const Value& narrow) {
+const Value& ApplyTo(Patch& patch, const Node& root, const Node& broadcaster, const Value& narrow) {
   std::vector<const Value*> inputs = root.inputs();
-  std::ranges::replace(inputs, spreader.output(0), &narrow);
-  return Draft(patch, root).SetInputs(inputs).Emit();
+  std::ranges::replace(inputs, broadcaster.output(0), &narrow);
+  return NodeBuilder(patch, root).SetInputs(inputs).Emit();
 }
 
 // Op(ConstantOfShape(value)) => ConstantOfShape(Op(value))
 Outcome FoldIntoFill(const Node& root, Patch& patch) {
-  const Node* filler = SpreaderOf(root, Op::kConstantOfShape);
+  const Node* filler = BroadcasterOf(root, Op::kConstantOfShape);
   const Tensor* fill = filler == nullptr ? nullptr : filler->attribute<Tensor>("value");
   // With an empty shape the node succeeds, whatever it would make of the value.
   const bool may_fail = root.op() == Op::kDiv || root.op() == Op::kMod || root.op() == Op::kPow;
   if (fill == nullptr || fill->shape() != Ints{1} || may_fail) return NoMatch();
   const Tensor* result = ApplyTo(patch, root, *filler, patch.Constant(*fill)).contents();
-  if (result == nullptr || (!result->AsReals() && !result->AsInts())) return NoMatch();
-  return patch.Replace(Draft(patch, *filler).Set("value", *result).Emit());
+  if (result == nullptr || (!result->AsDoubles() && !result->AsInts())) return NoMatch();
+  return patch.Replace(NodeBuilder(patch, *filler).Set("value", *result).Emit());
 }
 
-// Op(Expand(x)) => Expand(Op(x)), which is less work, and may bring the Expand to a reader that broadcasts
+// Op(Expand(x)) => Expand(Op(x)), which is less work, and may bring the Expand to a consumer that broadcasts
 Outcome ExpandAfterElementwise(const Node& root, Patch& patch) {
-  const Node* expand = SpreaderOf(root, Op::kExpand);
+  const Node* expand = BroadcasterOf(root, Op::kExpand);
   if (expand == nullptr) return NoMatch();
   // Integers may fail where an empty result would not, and attention fusers know a padding mask by this order.
   if (!IsFloatingPoint(expand->input(0)->dtype()) || !IsFloatingPoint(root.output(0)->dtype()) ||
       root.op() == Op::kCast)
     return NoMatch();
-  return patch.Replace(Draft(patch, *expand).SetInput(0, &ApplyTo(patch, root, *expand, *expand->input(0))).Emit());
+  return patch.Replace(
+      NodeBuilder(patch, *expand).SetInput(0, &ApplyTo(patch, root, *expand, *expand->input(0))).Emit());
 }
 
 }  // namespace
 
 std::vector<Rule> Broadcasts() {
+  using enum Exactness;
+  using enum Op;
   return {
-      {.name = "remove-still-expand",
-       .description = "An Expand that changes no size goes",
-       .roots = {Op::kExpand},
-       .apply = RemoveStillExpand},
+      {"remove-still-expand",
+       "A no-op Expand, which changes no dimension, goes",
+       {kExpand},
+       kBitExact,
+       RemoveNoOpExpand},
       // A runtime may take another path through a product, or a division, whose operand is shared.
-      {.name = "drop-expand-before-broadcast",
-       .description = "An Expand or ConstantOfShape goes if its reader broadcasts to that shape anyway",
-       .numerics = Numerics::kRounding,
-       .keeps_arithmetic = true,
-       .apply = DropExpandBeforeBroadcast},
-      {.name = "fold-into-fill",
-       .description = "Arithmetic on a ConstantOfShape is done on its one value",
-       .apply = FoldIntoFill},
-      {.name = "expand-after-elementwise",
-       .description = "Arithmetic on an Expand of reals is done before it",
-       .numerics = Numerics::kRounding,
-       .keeps_arithmetic = true,
-       .apply = ExpandAfterElementwise},
+      {"drop-expand-before-broadcast",
+       "An Expand or ConstantOfShape goes if its consumer broadcasts to that shape anyway",
+       {},
+       kSameArithmetic,
+       DropExpandBeforeBroadcast},
+      {"fold-into-fill", "Arithmetic on a ConstantOfShape is done on its one value", {}, kBitExact, FoldIntoFill},
+      {"expand-after-elementwise",
+       "Arithmetic on an Expand of floating-point numbers is done before it",
+       {},
+       kSameArithmetic,
+       ExpandAfterElementwise},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "core/rewrite/builders.h"
-#include "core/rules/matching.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
@@ -41,35 +42,30 @@ Outcome ResolveCastLike(const Node& root, Patch& patch) {
 
 // Cast(Cast(x, a wider type)) => Cast(x)
 Outcome MergeCasts(const Node& root, Patch& patch) {
-  const Node* inner = ops::ProducerIf(root.input(0), Op::kCast);
-  if (inner == nullptr) return NoMatch();
-  const Value& x = *inner->input(0);
+  static const m::Var source;
+  static const m::Pattern pattern = m::Cast(m::Cast(source));
+  const m::Match at = m::Find(pattern, root);
+  if (!at) return NoMatch();
+  const Value& x = at[source];
   const DType middle = root.input(0)->dtype();
   const DType last = root.output(0)->dtype();
   if (!HoldsEveryValue(middle, x.dtype()) || Precision(last) == 0) return Decline("the first cast may lose something");
   if (last == x.dtype()) return patch.Replace(x);
-  // Out of range, a cast from a real and one from an integer give different answers.
+  // Out of range, a cast from a float and one from an integer give different outputs.
   if (IsFloatingPoint(middle) && !IsFloatingPoint(x.dtype()) && IsInteger(last))
     return Decline("the second cast may overflow");
-  return patch.Replace(Draft(patch, root).SetInput(0, &x).Emit());
+  return patch.Replace(NodeBuilder(patch, root).SetInput(0, &x).Emit());
 }
 
 }  // namespace
 
 std::vector<Rule> Casts() {
+  using enum Exactness;
+  using enum Op;
   return {
-      {.name = "remove-same-cast",
-       .description = "A cast to the type that a value has goes",
-       .roots = {Op::kCast, Op::kCastLike},
-       .apply = RemoveSameCast},
-      {.name = "resolve-cast-like",
-       .description = "CastLike becomes Cast",
-       .roots = {Op::kCastLike},
-       .apply = ResolveCastLike},
-      {.name = "merge-casts",
-       .description = "A Cast that loses nothing before another Cast goes",
-       .roots = {Op::kCast},
-       .apply = MergeCasts},
+      {"remove-same-cast", "A cast to the type that a value has goes", {kCast, kCastLike}, kBitExact, RemoveSameCast},
+      {"resolve-cast-like", "CastLike becomes Cast", {kCastLike}, kBitExact, ResolveCastLike},
+      {"merge-casts", "A Cast that loses nothing before another Cast goes", {kCast}, kBitExact, MergeCasts},
   };
 }
 

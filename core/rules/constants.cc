@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/eval/folder.h"
+#include "core/fold/constant_folder.h"
 #include "core/ops/op_def.h"
+#include "core/rewrite/attention_scales.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pass_context.h"
 #include "core/rewrite/patch.h"
-#include "core/rules/attention_scales.h"
-#include "core/rules/matching.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
 namespace {
 
-// Shape code whose result is the same at every size => constant
+// A shape subgraph whose result is the same at every size => constant
 Outcome FoldShape(const Node& root, Patch& patch) {
   const bool reads_shape = root.op() == Op::kShape || root.op() == Op::kSize;
   if (reads_shape && root.input(0)->shape() == nullptr) return Decline("the rank is not known");
@@ -22,7 +23,7 @@ Outcome FoldShape(const Node& root, Patch& patch) {
     const bool is_settled =
         output != nullptr && output->facts().elements &&
         std::ranges::all_of(*output->facts().elements, [](const Dim& dim) { return dim.number().has_value(); });
-    if (!is_settled) return reads_shape ? Decline("a dimension is dynamic; try --dim") : NoMatch();
+    if (!is_settled) return reads_shape ? Decline("a dimension is dynamic", Remedy::kDim) : NoMatch();
     const Ints numbers(std::from_range,
                        std::views::transform(output->facts().elements.value_or(Shape()), &Dim::constant));
     tensors.push_back(Tensor::OfInts(output->dtype(), output->type().static_shape().value_or(Ints()), numbers));
@@ -42,7 +43,7 @@ bool WaitsForDefaults(const Node& node) {
 }
 
 Outcome WhyNotConstant(const Node& root, const Patch& patch) {
-  // An operator with no inputs, or with a body, may hang on more than its inputs.
+  // An operator with no inputs, or with a body, may depend on more than its inputs.
   const bool is_candidate = (root.input_count() > 0 || root.op() == Op::kConstant) && root.bodies().empty();
   if (!is_candidate) return NoMatch();
   if (!HasConstantInputs(root)) return WaitsForDefaults(root) ? Decline(kOverridable) : NoMatch();
@@ -59,7 +60,7 @@ Outcome FoldConstants(const Node& root, Patch& patch) {
     const Value* output = root.output(slot);
     if (output == nullptr || !output->is_needed()) continue;
     if (!output->is_constant()) return WhyNotConstant(root, patch);
-    if (output->contents() == nullptr || !output->contents()->is_small()) return NoMatch();
+    if (output->small_contents() == nullptr) return NoMatch();
     if (IsRootOfAttentionScale(root)) return Decline(kFusersLookForScale);
     constants[slot] = &patch.Constant(*output->contents());
   }
@@ -69,14 +70,15 @@ Outcome FoldConstants(const Node& root, Patch& patch) {
 }  // namespace
 
 std::vector<Rule> Constants() {
+  using enum Exactness;
   return {
-      {.name = "fold-shapes",
-       .description = "Shape code whose result is the same at every size becomes a constant",
-       .apply = FoldShape},
+      {"fold-shapes",
+       "A shape subgraph whose result is the same at every size becomes a constant",
+       {},
+       kBitExact,
+       FoldShape},
       // Under --numerics exact, the folder admits only what changes no bit.
-      {.name = "fold-constants",
-       .description = "A node with constant inputs and small outputs becomes constants",
-       .apply = FoldConstants},
+      {kFoldConstants, "A node with constant inputs and small outputs becomes constants", {}, kBitExact, FoldConstants},
   };
 }
 

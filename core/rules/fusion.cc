@@ -2,34 +2,33 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "core/ops/op_def.h"
-#include "core/rules/reals.h"
+#include "core/rules/normal_forms.h"
 
 namespace whittle::rules {
 namespace {
 
-// A decline's reason must outlive the job, so all are made once.
-std::string_view NeedsOpset(Op op) {
-  static const auto kReasons = [] {
-    std::map<Op, std::string> reasons;
-    for (const auto family : {ops::NetworkOps(), ops::AttentionOps()}) {
-      for (const ops::OpDef& def : family)
-        reasons[def.op] = fmt::format("{0} needs opset {1}; try --opset {1}", def.name, def.first_opset);
+// A refusal's text must outlive the job, so all are made once.
+Refusal NeedsOpset(Op op) {
+  static const auto kTexts = [] {
+    std::vector<std::string> texts;
+    for (size_t each = 0; each < ops::OpCount(); ++each) {
+      const ops::OpDef& def = ops::DefOf(static_cast<Op>(each));
+      texts.push_back(fmt::format("{} needs opset {}", def.name, def.first_opset));
     }
-    return reasons;
+    return texts;
   }();
-  return kReasons.at(op);
+  return {kTexts[std::to_underlying(op)].c_str(), Remedy::kOpset, ops::DefOf(op).first_opset};
 }
 
 }  // namespace
 
-std::string_view WhyNotFused(const Patch& patch, Op op, DType dtype) {
+MaybeRefusal WhyNotFused(const Patch& patch, Op op, DType dtype) {
   if (!IsLayerType(dtype)) return "runtimes have the fused operator for float and float16 only";
-  if (patch.options().target == Target::kPortable) return "--target portable adds no fused operator";
+  if (patch.options().target == Target::kPortable)
+    return Refusal("--target portable adds no fused operator", Remedy::kTarget);
   if (op == Op::kSwish && patch.opset() > ops::DefOf(op).first_opset) return "ONNX Runtime runs Swish at opset 24 only";
-  return patch.opset() < ops::DefOf(op).first_opset ? NeedsOpset(op) : "";
+  return patch.opset() < ops::DefOf(op).first_opset ? NeedsOpset(op) : MaybeRefusal();
 }
 
 Dim UnlessEmpty(const Dim& size) {

@@ -8,7 +8,7 @@
 namespace whittle::rules {
 
 // Why the result may not gain this operator on this element type, or nothing.
-std::string_view WhyNotFused(const Patch& patch, Op op, DType dtype);
+MaybeRefusal WhyNotFused(const Patch& patch, Op op, DType dtype);
 
 // A request for an opset or a target accepts fused operators that take only ordinary inputs: no empty batch, and masks
 // of 0 and 1.

@@ -1,25 +1,19 @@
 #include "core/rules/layers.h"
 
+#include "core/ops/views.h"
 #include "core/rewrite/builders.h"
-#include "core/rules/matching.h"
-#include "core/rules/ranges.h"
-#include "core/rules/reals.h"
+#include "core/rewrite/expr.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
+#include "core/rewrite/ranges.h"
+#include "core/rules/normal_forms.h"
 
 namespace whittle::rules {
-namespace {
-
-bool PadsItsInput(const Node& conv) {
-  const Ints pads = conv.attribute_or("pads", Ints());
-  return conv.attribute_or<std::string>("auto_pad", "").starts_with("SAME") ||
-         std::ranges::count(pads, 0) != std::ssize(pads);
-}
-
-}  // namespace
 
 const Value& Widened(Patch& patch, const Value& constant) {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
   if (constant.dtype() != DType::kFloat16) return constant;
-  // A half that is not stored yet can be had unrounded.
+  // A float16 weight that is not stored yet can be had unrounded.
   const Node* cast = ops::ProducerIf(&constant, Op::kCast);
   const bool is_rounded_float = cast != nullptr && cast->input(0)->dtype() == DType::kFloat;
   if (is_rounded_float && patch.IsPrecomputed(constant)) return *cast->input(0);
@@ -44,12 +38,12 @@ std::optional<Layer> Layer::EndingIn(const Node& last) {
   Layer layer;
   layer.node_ = &last;
   layer.bias_ = last.input(2);
-  for (size_t slot = 0; last.op() == Op::kAdd && slot < 2; ++slot) {
-    if (const Node* product = SoleProducerIf(last.input(slot), Op::kMatMul)) {
-      layer.node_ = product;
-      layer.bias_node_ = &last;
-      layer.bias_ = last.input(1 - slot);
-    }
+  static const m::Var product, bias;
+  static const m::Pattern linear = bias + m::OneUse(m::Bind(product, m::MatMul()));
+  if (const m::Match at = m::Find(linear, last)) {
+    layer.node_ = &at.node(product);
+    layer.bias_node_ = &last;
+    layer.bias_ = &at[bias];
   }
   const Node& node = *layer.node_;
   if (!IsParameter(node.input(1)) || (layer.bias_ != nullptr && !IsParameter(layer.bias_)) || !layer.FindView())
@@ -72,7 +66,7 @@ bool Layer::FindView() {
   switch (node_->op()) {
     case Op::kConv:
     case Op::kConvTranspose:
-      groups_ = node_->attribute_or<int64_t>("group", 1);
+      groups_ = ops::Conv(*node_).group();
       if (weight.size() < 3 || groups_ < 1 || weight[0] % groups_ != 0) return false;
       view_ = {weight[0] / groups_, weight[1], CountElements(std::span(weight).subspan(2)).value_or(0)};
       is_output_major_ = node_->op() == Op::kConv;
@@ -81,19 +75,19 @@ bool Layer::FindView() {
     case Op::kGemm:
     case Op::kMatMul:
       view_ = {weight.front(), weight.back(), 1};
-      is_output_major_ = node_->attribute_or<int64_t>("transB", 0) != 0;
+      is_output_major_ = ops::Gemm(*node_).transposes_b();
       return weight.size() == 2;
     case Op::kBatchNormalization:
     case Op::kInstanceNormalization:
       view_ = {weight[0], 1, 1};
       axes_after_channels_ = input == nullptr || input->size() < 2 ? 0 : input->size() - 2;
       return weight.size() == 1 && input != nullptr && input->size() >= 2 &&
-             node_->attribute_or<int64_t>("training_mode", 0) == 0;
+             !ops::BatchNormalization(*node_).is_training();
     case Op::kLayerNormalization:
     case Op::kRMSNormalization:
       view_ = {weight[0], 1, 1};
       return weight.size() == 1 && input != nullptr && !input->empty() && input->back().Is(weight[0]) &&
-             ops::ResolveAxis(node_->attribute_or<int64_t>("axis", -1), input->size()) == input->size() - 1;
+             ops::AxisOf(*node_, input->size()) == input->size() - 1;
     default:
       return false;
   }
@@ -108,7 +102,7 @@ bool Layer::takes_output_shift() const {
 }
 
 bool Layer::takes_input_shift() const {
-  return is_product() ? takes_output_shift() : node_->op() == Op::kConv && !PadsItsInput(*node_);
+  return is_product() ? takes_output_shift() : node_->op() == Op::kConv && !ops::Conv(*node_).has_padding();
 }
 
 const Value& Layer::WeightView(Patch& patch) const {
@@ -122,14 +116,14 @@ const Value& Layer::AlongSide(Patch& patch, const Value& vector, bool is_output)
 
 // With a Gemm's beta in it.
 const Value* Layer::WideBias(Patch& patch) const {
-  const float beta = node_->attribute_or("beta", 1.0F);
+  const float beta = ops::Gemm(*node_).beta();
   if (bias_ == nullptr || beta == 0) return nullptr;
   const Value& bias = AsChannelVector(patch, *bias_, output_channels());
-  return beta == 1 ? &bias : &Scaled(patch, bias, RealConstant(patch, bias.dtype(), beta));
+  return beta == 1 ? &bias : &Scaled(patch, bias, FloatConstant(patch, bias.dtype(), beta));
 }
 
 const Value& Layer::Scaled(Patch& patch, const Value& parameter, const Value& scale) const {
-  const Value& scaled = patch.Emit(Op::kMul, {&parameter, &scale});
+  const Value& scaled = Emit(patch, Expr(parameter) * scale);
   if (!StaysInRange(patch, parameter, scaled, dtype())) patch.Refuse(kExtreme);
   return scaled;
 }
@@ -139,7 +133,7 @@ const Value& Layer::Shifted(Patch& patch, const Value* bias, const Value& shift)
                                        : CanMergeShifts(patch, *bias, shift, dtype());
   if (!is_safe) patch.Refuse(kExtreme);
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
-  return bias == nullptr ? shift : patch.Emit(Op::kAdd, {bias, &shift});
+  return bias == nullptr ? shift : Emit(patch, Expr(*bias) + shift);
 }
 
 const Value& Layer::Then(Patch& patch, const ChannelMap& map) const {
@@ -151,46 +145,45 @@ const Value& Layer::Then(Patch& patch, const ChannelMap& map) const {
     // The product may cancel a large bias, and their scaled forms overflow or lose the difference.
     if (bias != nullptr && !IsModerateShift(MagnitudeOf(patch, *bias), dtype())) patch.Refuse(kExtreme);
   }
-  return Emit(patch, *node_->input(0), weight, map.shift == nullptr ? bias : &Shifted(patch, bias, *map.shift));
+  return Rebuild(patch, *node_->input(0), weight, map.shift == nullptr ? bias : &Shifted(patch, bias, *map.shift));
 }
 
 const Value& Layer::After(Patch& patch, const ChannelMap& map, const Value& x) const {
   const Value& view = WeightView(patch);
   const Value* bias = nullptr;
   if (map.shift != nullptr) {
-    const Value& terms = patch.Emit(Op::kMul, {&view, &AlongSide(patch, *map.shift, false)});
+    const Value& terms = Emit(patch, Expr(view) * AlongSide(patch, *map.shift, false));
     const Value& sums = EmitReduce(patch, Op::kReduceSum, terms, {is_output_major_ ? 2 : 1, 3});
     const Value& gain = EmitReshape(patch, sums, {output_channels()});
-    const Value& alpha = RealConstant(patch, gain.dtype(), node_->attribute_or("alpha", 1.0F));
     // Large terms that cancel in the sum would still cost the product its digits.
     if (!IsModerateShift(MagnitudeOf(patch, terms), dtype())) patch.Refuse(kExtreme);
-    const Value& largest = RealConstant(patch, map.shift->dtype(), MagnitudeOf(patch, *map.shift));
+    const Value& largest = FloatConstant(patch, map.shift->dtype(), MagnitudeOf(patch, *map.shift));
     if (LosesTerm(patch, largest, *map.shift, dtype())) patch.Refuse(kExtreme);
-    const Value& shift = patch.Emit(Op::kMul, {&gain, &alpha});
+    const Value& shift = Emit(patch, Expr(gain) * ops::Gemm(*node_).alpha());
     // The bias is added last, and may be the guard.
     const Value* own = WideBias(patch);
     bias = own == nullptr ? &Shifted(patch, nullptr, shift) : &Shifted(patch, &shift, *own);
   }
-  return Emit(patch, x, map.scale == nullptr ? nullptr : &Scaled(patch, view, AlongSide(patch, *map.scale, false)),
-              bias);
+  return Rebuild(patch, x, map.scale == nullptr ? nullptr : &Scaled(patch, view, AlongSide(patch, *map.scale, false)),
+                 bias);
 }
 
 // A null parameter stays as it is.
-const Value& Layer::Emit(Patch& patch, const Value& x, const Value* weight, const Value* bias) const {
+const Value& Layer::Rebuild(Patch& patch, const Value& x, const Value* weight, const Value* bias) const {
   const Value& old_weight = *node_->input(1);
   const auto stored = [&](const Value& wide, const Value* old) {
     return &patch.Precompute(EmitCast(patch, wide, old_weight.dtype()), old);
   };
-  Draft draft(patch, *node_);
-  draft.SetInput(0, &x);
+  NodeBuilder builder(patch, *node_);
+  builder.SetInput(0, &x);
   if (weight != nullptr)
-    draft.SetInput(1,
-                   stored(EmitReshape(patch, *weight, old_weight.type().static_shape().value_or(Ints())), &old_weight));
+    builder.SetInput(
+        1, stored(EmitReshape(patch, *weight, old_weight.type().static_shape().value_or(Ints())), &old_weight));
   if (bias != nullptr) bias = stored(*bias, bias_);
-  if (bias_node_ == nullptr) return (bias == nullptr ? draft : draft.SetInput(2, bias).Unset("beta")).Emit();
+  if (bias_node_ == nullptr) return (bias == nullptr ? builder : builder.SetInput(2, bias).Unset("beta")).Emit();
   const size_t bias_slot = bias_node_->input(0) == bias_ ? 0 : 1;
-  const Value& product = draft.Emit();
-  return Draft(patch, *bias_node_)
+  const Value& product = builder.Emit();
+  return NodeBuilder(patch, *bias_node_)
       .SetInput(1 - bias_slot, &product)
       .SetInput(bias_slot, bias == nullptr ? bias_ : bias)
       .Emit();

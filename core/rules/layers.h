@@ -15,7 +15,7 @@ struct ChannelMap {
   const Value* shift = nullptr;
 };
 
-// A constant in the type that weights are computed in: float for halves, which are rounded once at the end.
+// A constant in the type that weights are computed in: float for float16 weights, which are rounded once at the end.
 const Value& Widened(Patch& patch, const Value& constant);
 
 // A convolution, a Gemm, a MatMul with the Add of its bias if there is one, or a normalization.
@@ -50,7 +50,7 @@ class Layer {
   const Value& WeightView(Patch& patch) const;
   const Value& AlongSide(Patch& patch, const Value& vector, bool is_output) const;
   const Value* WideBias(Patch& patch) const;
-  const Value& Emit(Patch& patch, const Value& x, const Value* weight, const Value* bias) const;
+  const Value& Rebuild(Patch& patch, const Value& x, const Value* weight, const Value* bias) const;
 
   const Node* node_ = nullptr;
   const Node* bias_node_ = nullptr;  // The Add after a MatMul.

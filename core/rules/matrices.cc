@@ -3,14 +3,19 @@
 #include <cctype>
 #include <ranges>
 
+#include "core/ops/attributes.h"
 #include "core/ops/elements.h"
+#include "core/ops/views.h"
 #include "core/rewrite/builders.h"
-#include "core/rules/matching.h"
-#include "core/rules/reals.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
+#include "core/rules/normal_forms.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
 namespace {
+
+constexpr Refusal kQuantizersWantMatMul = "quantizers look for a MatMul with this weight";
 
 bool IsPlainProduct(const Node& product) {
   return HasRank(product.input(0), 2) && HasRank(product.input(1), 2) && IsLayerType(product.output(0)->dtype()) &&
@@ -37,38 +42,42 @@ bool BroadcastsOneWay(const Value& bias, const Shape& result) {
 
 // MatMul(a, b) + c => Gemm(a, b, c)
 Outcome FuseGemm(const Node& root, Patch& patch) {
+  static const m::Var a, b, c, ab;
+  static const m::Pattern pattern = m::OneUse(m::Bind(ab, m::AnyOf({m::MatMul(a, b), m::Gemm(a, b)}))) + c;
   patch.MarkAsOrtFusion();
-  for (const size_t slot : {0, 1}) {
-    const Node* product = SoleProducer(root.input(slot));
-    if (product == nullptr || (product->op() != Op::kMatMul && product->op() != Op::kGemm) ||
-        product->input(2) != nullptr || !IsPlainProduct(*product) || !HasRank(product->output(0), 2))
-      continue;
-    const Value* bias = root.input(1 - slot);
-    if (!BroadcastsOneWay(*bias, *product->output(0)->shape())) return Decline("the bias may broadcast the product");
-    if (product->op() == Op::kGemm) return patch.Replace(Draft(patch, *product).SetInput(2, bias).Unset("beta").Emit());
-    if (IsWantedAsMatMul(patch, *product)) return Decline("quantizers look for a MatMul with this weight");
-    return patch.Replace(patch.Emit(Op::kGemm, {product->input(0), product->input(1), bias}));
+  for (const m::Match& at : m::Matches(pattern, root)) {
+    const Node& product = at.node(ab);
+    if (ops::Gemm(product).c() != nullptr || !IsPlainProduct(product) || !HasRank(&at[ab], 2)) continue;
+    if (!BroadcastsOneWay(at[c], *at[ab].shape())) return Decline("the bias may broadcast the product");
+    if (product.op() == Op::kGemm)
+      return patch.Replace(NodeBuilder(patch, product).SetInput(2, &at[c]).Unset("beta").Emit());
+    if (IsWantedAsMatMul(patch, product)) return Decline(kQuantizersWantMatMul);
+    return patch.Replace(patch.Emit(Op::kGemm, {&at[a], &at[b], &at[c]}));
   }
   return NoMatch();
 }
 
 // Gemm(Transpose(a), b) => Gemm(a, b, transA), and the same for b and for a MatMul of matrices
 Outcome TransposeInGemm(const Node& root, Patch& patch) {
+  static const m::Var x, transposed;
+  static const m::Pattern factor = m::Dynamic(m::OneUse(m::Bind(transposed, m::Transpose(x))));
+  static const m::Pattern pattern = m::EitherOrder(m::AnyOp(factor, m::Any()));
   patch.MarkAsOrtFusion();
-  for (const size_t slot : {0, 1}) {
-    const Node* transpose = SoleProducerIf(root.input(slot), Op::kTranspose);
-    if (transpose == nullptr || !IsPlainProduct(root) || ops::PermutationOf(*transpose) != Ints{1, 0} ||
-        root.input(slot)->is_constant() || ops::ProducerIf(transpose->input(0), Op::kDequantizeLinear) != nullptr)
+  for (const m::Match& at : m::Matches(pattern, root)) {
+    if (!IsPlainProduct(root) || ops::PermutationOf(at.node(transposed)) != Ints{1, 0} ||
+        ops::ProducerIf(&at[x], Op::kDequantizeLinear) != nullptr)
       continue;
-    const std::string flag = slot == 0 ? "transA" : "transB";
-    const int64_t is_transposed = root.attribute_or<int64_t>(flag, 0) == 0 ? 1 : 0;
+    const ops::Gemm gemm(root);
+    const bool is_a = &gemm.a() == &at[transposed];
+    const Attribute flag{.name = is_a ? "transA" : "transB",
+                         .value = int64_t{(is_a ? gemm.transposes_a() : gemm.transposes_b()) ? 0 : 1}};
     std::vector<const Value*> inputs = root.inputs();
-    inputs[slot] = transpose->input(0);
+    inputs[is_a ? 0 : 1] = &at[x];
     if (root.op() == Op::kGemm)
-      return patch.Replace(Draft(patch, root).SetInputs(inputs).Set(flag, is_transposed).Emit());
+      return patch.Replace(NodeBuilder(patch, root).SetInputs(inputs).Set(flag.name, flag.value).Emit());
     if (!GemmBiasIsOptional(root.opset())) return NoMatch();
-    if (IsWantedAsMatMul(patch, root)) return Decline("quantizers look for a MatMul with this weight");
-    return patch.Replace(patch.Emit(Op::kGemm, inputs, {{flag, is_transposed}}));
+    if (IsWantedAsMatMul(patch, root)) return Decline(kQuantizersWantMatMul);
+    return patch.Replace(patch.Emit(Op::kGemm, inputs, {flag}));
   }
   return NoMatch();
 }
@@ -91,7 +100,7 @@ std::vector<std::string> TermsOf(std::string equation) {
 
 // Einsum("bij,bjk->bik") => MatMul, and Einsum("ij->ji") => Transpose
 Outcome ReplaceEinsum(const Node& root, Patch& patch) {
-  const std::vector<std::string> terms = TermsOf(root.attribute_or<std::string>("equation", ""));
+  const std::vector<std::string> terms = TermsOf(std::string(ops::Attributes(root).String("equation")));
   if (terms.size() != root.input_count() + 1 || terms.size() > 3) return NoMatch();
   for (size_t slot = 0; slot < root.input_count(); ++slot) {
     if (!HasRank(root.input(slot), terms[slot].size()) || terms[slot].size() < 2) return NoMatch();
@@ -116,48 +125,49 @@ Outcome ReplaceEinsum(const Node& root, Patch& patch) {
 // Reshape(Transpose(Reshape(x, [-1, rows, columns])), [batch..., columns, rows]) => Transpose(x)
 // Each Reshape could misread a size of 0. But with no rows the second copies an axis that is not there, and fails.
 Outcome TransposeInPlace(const Node& root, Patch& patch) {
-  const Node* transpose = SoleProducerIf(root.input(0), Op::kTranspose);
-  const Node* flatten = transpose == nullptr ? nullptr : SoleProducerIf(transpose->input(0), Op::kReshape);
-  const Shape* shape = flatten == nullptr ? nullptr : flatten->input(0)->shape();
-  if (shape == nullptr || shape->size() < 4 || ops::PermutationOf(*transpose) != Ints{0, 2, 1}) return NoMatch();
+  static const m::Var x, stack_shape, transpose, result_shape;
+  static const m::Pattern stacked = m::OneUse(m::Reshape(x, stack_shape));
+  static const m::Pattern pattern = m::Reshape(m::OneUse(m::Bind(transpose, m::Transpose(stacked))), result_shape);
+  const m::Match at = m::Find(pattern, root);
+  const Shape* shape = at ? at[x].shape() : nullptr;
+  if (shape == nullptr || shape->size() < 4 || ops::PermutationOf(at.node(transpose)) != Ints{0, 2, 1})
+    return NoMatch();
   const size_t rank = shape->size();
   Shape swapped = *shape;
   std::swap(swapped[rank - 2], swapped[rank - 1]);
-  const Shape stack = ops::ElementsOf(flatten->input(1)).value_or(Shape());
+  const Shape stack = ops::ElementsOf(&at[stack_shape]).value_or(Shape());
   if (!ProvablyEqual(stack, Shape{-1, swapped[rank - 1], swapped[rank - 2]}) ||
-      !ProvablyEqual(ops::ElementsOf(root.input(1)).value_or(Shape()), swapped))
+      !ProvablyEqual(ops::ElementsOf(&at[result_shape]).value_or(Shape()), swapped))
     return NoMatch();
   if (!ProvablyAtLeast(Product(std::span(swapped).subspan(1, rank - 2)), 1))
-    return Decline("a size may be 0; try --dim");
+    return Decline("a size may be 0", Remedy::kDim);
   Ints perm = ops::AllAxes(rank);
   std::swap(perm[rank - 2], perm[rank - 1]);
-  return patch.Replace(EmitTranspose(patch, *flatten->input(0), perm));
+  return patch.Replace(EmitTranspose(patch, at[x], perm));
 }
 
 }  // namespace
 
 std::vector<Rule> Matrices() {
-  constexpr Numerics kRounds = Numerics::kRounding;
+  using enum Exactness;
+  using enum Op;
   return {
-      {.name = "fuse-gemm",
-       .description = "A product of two matrices takes in the Add after it",
-       .roots = {Op::kAdd},
-       .numerics = kRounds,
-       .apply = FuseGemm},
-      {.name = "transpose-in-gemm",
-       .description = "A product of two matrices takes in a Transpose before it",
-       .roots = {Op::kGemm, Op::kMatMul},
-       .numerics = kRounds,
-       .apply = TransposeInGemm},
-      {.name = "replace-einsum",
-       .description = "An Einsum that is just a MatMul or a Transpose becomes that",
-       .roots = {Op::kEinsum},
-       .numerics = kRounds,
-       .apply = ReplaceEinsum},
-      {.name = "transpose-in-place",
-       .description = "Matrices are transposed where they are, in place of being stacked for it",
-       .roots = {Op::kReshape},
-       .apply = TransposeInPlace},
+      {"fuse-gemm", "A product of two matrices takes in the Add after it", {kAdd}, kRounding, FuseGemm},
+      {"transpose-in-gemm",
+       "A product of two matrices takes in a Transpose before it",
+       {kGemm, kMatMul},
+       kRounding,
+       TransposeInGemm},
+      {"replace-einsum",
+       "An Einsum that is just a MatMul or a Transpose becomes that",
+       {kEinsum},
+       kRounding,
+       ReplaceEinsum},
+      {"transpose-in-place",
+       "Matrices are transposed where they are, in place of being stacked for it",
+       {kReshape},
+       kBitExact,
+       TransposeInPlace},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "core/ir/outputs.h"
 #include "core/ops/operands.h"
 #include "core/rewrite/patch.h"
+#include "core/rewrite/pattern.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
@@ -18,10 +19,11 @@ Outcome RemoveIdentity(const Node& root, Patch& patch) {
   return patch.Replace(*root.input(0));
 }
 
-// Neg(Neg(x)) => x
 Outcome CancelNegations(const Node& root, Patch& patch) {
-  const Node* inner = ops::ProducerIf(root.input(0), Op::kNeg);
-  return inner == nullptr ? NoMatch() : patch.Replace(*inner->input(0));
+  static const m::Var x;
+  static const m::Pattern pattern = -(-x);
+  const m::Match at = m::Find(pattern, root);
+  return at ? patch.Replace(at[x]) : NoMatch();
 }
 
 // Dropout(x) => x, with a mask that is all true
@@ -44,7 +46,7 @@ Outcome RemoveZeroPad(const Node& root, Patch& patch) {
 }
 
 // Transpose(x, [0, 1, ...]) => x
-Outcome RemoveStillTranspose(const Node& root, Patch& patch) {
+Outcome RemoveNoOpTranspose(const Node& root, Patch& patch) {
   const auto perm = ops::PermutationOf(root);
   if (!perm || !std::ranges::equal(*perm, std::views::iota(ptrdiff_t{0}, std::ssize(*perm)))) return NoMatch();
   const Shape* shape = root.input(0)->shape();
@@ -56,27 +58,26 @@ Outcome RemoveStillTranspose(const Node& root, Patch& patch) {
 }  // namespace
 
 std::vector<Rule> NoOps() {
+  using enum Exactness;
+  using enum Op;
   return {
-      {.name = "remove-identity",
-       .description = "Identity goes, unless a graph output needs it for its name",
-       .roots = {Op::kIdentity},
-       .apply = RemoveIdentity},
-      {.name = "cancel-negations",
-       .description = "Two Neg nodes in a row cancel",
-       .roots = {Op::kNeg},
-       .apply = CancelNegations},
-      {.name = "remove-dropout",
-       .description = "Dropout at inference goes, and its mask becomes all true",
-       .roots = {Op::kDropout},
-       .apply = RemoveDropout},
-      {.name = "remove-zero-pad",
-       .description = "A Pad that adds nothing goes",
-       .roots = {Op::kPad},
-       .apply = RemoveZeroPad},
-      {.name = "remove-still-transpose",
-       .description = "A Transpose that moves no axis goes",
-       .roots = {Op::kTranspose},
-       .apply = RemoveStillTranspose},
+      {"remove-identity",
+       "Identity goes, unless a graph output needs it for its name",
+       {kIdentity},
+       kBitExact,
+       RemoveIdentity},
+      {"cancel-negations", "Two Neg nodes in a row cancel", {kNeg}, kBitExact, CancelNegations},
+      {"remove-dropout",
+       "Dropout at inference goes, and its mask becomes all true",
+       {kDropout},
+       kBitExact,
+       RemoveDropout},
+      {"remove-zero-pad", "A Pad that adds nothing goes", {kPad}, kBitExact, RemoveZeroPad},
+      {"remove-still-transpose",
+       "A no-op Transpose, which moves no axis, goes",
+       {kTranspose},
+       kBitExact,
+       RemoveNoOpTranspose},
   };
 }
 

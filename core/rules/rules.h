@@ -1,4 +1,4 @@
-// The rules, one file for each topic. passes/catalogue.cc says which pass runs them.
+// The rules, one file for each topic. pipeline/catalogue.cc says which pass runs them.
 #pragma once
 
 #include <vector>
@@ -22,14 +22,13 @@ std::vector<Rule> Matrices();
 std::vector<Rule> NeutralParameters();
 std::vector<Rule> NoOps();
 std::vector<Rule> Normalizations();
-std::vector<Rule> OnnxRuntime();
 std::vector<Rule> Padding();
-std::vector<Rule> Picks();
-std::vector<Rule> Pieces();
 std::vector<Rule> Quantization();
 std::vector<Rule> Reductions();
-std::vector<Rule> Rotary();
-std::vector<Rule> Targets();
+std::vector<Rule> ReshapeShapes();
+std::vector<Rule> Rope();
+std::vector<Rule> Slices();
+std::vector<Rule> Unbind();
 std::vector<Rule> WeightFolds();
 
 }  // namespace whittle::rules

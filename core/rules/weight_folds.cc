@@ -1,10 +1,14 @@
 // Takes constant scales and shifts into the parameters of the layer beside them.
 
+#include "core/ops/op_def.h"
+#include "core/ops/views.h"
+#include "core/rewrite/attention_scales.h"
 #include "core/rewrite/builders.h"
-#include "core/rules/attention_scales.h"
+#include "core/rewrite/expr.h"
+#include "core/rewrite/matching.h"
+#include "core/rewrite/pattern.h"
+#include "core/rewrite/ranges.h"
 #include "core/rules/layers.h"
-#include "core/rules/matching.h"
-#include "core/rules/ranges.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {
@@ -25,14 +29,16 @@ struct Step {
 };
 
 std::optional<Step> StepOf(const Node* node) {
-  constexpr std::array kSteps = {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kBatchNormalization};
-  if (node == nullptr || !std::ranges::contains(kSteps, node->op())) return std::nullopt;
-  const bool may_swap = node->input_count() == 2 && node->op() != Op::kDiv;
-  const Step step{.node = node, .x = node->input(may_swap && !IsParameter(node->input(1)) ? 1 : 0)};
-  const std::vector<const Value*> parameters = step.parameters();
-  const bool fits = !step.x->is_constant() && parameters.size() + 1 == node->input_count() &&
-                    std::ranges::all_of(parameters, IsParameter);
-  return fits ? std::optional(step) : std::nullopt;
+  static const m::Var operand;
+  static const m::Pattern x = m::Dynamic(operand),
+                          c = m::Passing(m::Any(), [](const Value& value) { return IsParameter(&value); });
+  static const m::Pattern pattern =
+      m::AnyOf({x * c, x + c, x / c, m::EitherOrder(x - c), m::BatchNormalization(x, c, c, c, c)});
+  const m::Match at = node == nullptr ? m::Match() : m::Find(pattern, *node);
+  if (!at || std::ranges::count(node->inputs(), &at[operand]) > 1) return std::nullopt;
+  // Of two operands that are both parameters, only the first may be x.
+  const bool is_swapped = node->input(0) != &at[operand];
+  return is_swapped && IsParameter(&at[operand]) ? std::nullopt : std::optional(Step{.node = node, .x = &at[operand]});
 }
 
 bool WorksByChannel(const Step& step, int64_t channels, size_t axes_after) {
@@ -44,28 +50,31 @@ bool WorksByChannel(const Step& step, int64_t channels, size_t axes_after) {
          });
 }
 
+ChannelMap MapOf(Patch& patch, const ops::BatchNormalization& norm, int64_t channels) {
+  const Value& gamma = AsChannelVector(patch, norm.scale(), channels);
+  const Value& beta = AsChannelVector(patch, norm.bias(), channels);
+  const Value& mean = AsChannelVector(patch, norm.mean(), channels);
+  const Value& variance = AsChannelVector(patch, norm.variance(), channels);
+  const Expr factor = gamma / Sqrt(Expr(variance) + norm.epsilon());
+  const Expr centre = mean * factor;
+  const Value& scale = Emit(patch, factor);
+  if (LosesTerm(patch, Emit(patch, centre), beta, gamma.dtype())) patch.Refuse(kExtreme);
+  return {.scale = &scale, .shift = &Emit(patch, beta - centre)};
+}
+
 ChannelMap MapOf(Patch& patch, const Step& step, int64_t channels) {
-  std::vector<const Value*> vectors;
-  for (const Value* parameter : step.parameters()) vectors.push_back(&AsChannelVector(patch, *parameter, channels));
-  const Value* first = vectors.front();
-  const auto number = [&](double value) { return &RealConstant(patch, first->dtype(), value); };
+  if (step.node->op() == Op::kBatchNormalization) return MapOf(patch, ops::BatchNormalization(*step.node), channels);
+  const Value& c = AsChannelVector(patch, *step.parameters().front(), channels);
   switch (step.node->op()) {
     case Op::kAdd:
-      return {.shift = first};
+      return {.shift = &c};
     case Op::kMul:
-      return {.scale = first};
+      return {.scale = &c};
     case Op::kDiv:
-      return {.scale = &patch.Emit(Op::kDiv, {number(1), first})};
-    case Op::kSub:
-      if (!step.scales()) return {.shift = &patch.Emit(Op::kNeg, {first})};
-      return {.scale = &AsChannelVector(patch, *number(-1), channels), .shift = first};
-    default: {
-      const Value& variance = patch.Emit(Op::kAdd, {vectors[3], number(step.node->attribute_or("epsilon", 1e-5F))});
-      const Value& scale = patch.Emit(Op::kDiv, {first, &patch.Emit(Op::kSqrt, {&variance})});
-      const Value& centre = patch.Emit(Op::kMul, {vectors[2], &scale});
-      if (LosesTerm(patch, centre, *vectors[1], first->dtype())) patch.Refuse(kExtreme);
-      return {.scale = &scale, .shift = &patch.Emit(Op::kSub, {vectors[1], &centre})};
-    }
+      return {.scale = &Emit(patch, 1 / Expr(c))};
+    default:
+      if (!step.scales()) return {.shift = &Emit(patch, -Expr(c))};
+      return {.scale = &AsChannelVector(patch, FloatConstant(patch, c.dtype(), -1), channels), .shift = &c};
   }
 }
 
@@ -74,31 +83,32 @@ bool IsModerate(Patch& patch, const ChannelMap& map, DType dtype) {
          (map.shift == nullptr || IsModerateShift(MagnitudeOf(patch, *map.shift), dtype));
 }
 
-std::string_view WhyNotMerged(const Patch& patch, const Step& step, const Layer& layer) {
-  if (step.node->attribute_or<int64_t>("training_mode", 0) != 0) return "its statistics come from the batch";
+MaybeRefusal WhyNotMerged(const Patch& patch, const Step& step, const Layer& layer) {
+  if (ops::BatchNormalization(*step.node).is_training()) return "its statistics come from the batch";
   const bool has_batch_norm =
       step.node->op() == Op::kBatchNormalization || layer.node().op() == Op::kBatchNormalization;
   if (has_batch_norm && patch.options().keeps_training) return kKeptForTraining;
   const bool is_constant =
       layer.has_constant_parameters() && std::ranges::all_of(step.parameters(), &Value::is_constant);
-  return is_constant ? "" : kOverridable;
+  return is_constant ? MaybeRefusal() : kOverridable;
 }
 
 // Whether a value is, but for its layout, a factor of a product of two values.
 bool FeedsAttention(const Value& value) {
-  constexpr std::array kLayouts = {Op::kReshape, Op::kTranspose, Op::kSqueeze, Op::kUnsqueeze};
-  constexpr int kFarthest = 6;
-  const Node* reader = SoleReader(value);
-  for (int steps = 0; reader != nullptr && steps < kFarthest && std::ranges::contains(kLayouts, reader->op()); ++steps)
-    reader = SoleReader(*reader->output(0));
-  return reader != nullptr && reader->op() == Op::kMatMul && !IsParameter(reader->input(1));
+  // A Flatten leaves no heads.
+  const auto is_layout = [](Op op) { return ops::HasTrait(op, ops::Trait::kChangesLayout) && op != Op::kFlatten; };
+  constexpr int kMaxSteps = 6;
+  const Node* consumer = SoleConsumer(value);
+  for (int steps = 0; consumer != nullptr && steps < kMaxSteps && is_layout(consumer->op()); ++steps)
+    consumer = SoleConsumer(*consumer->output(0));
+  return consumer != nullptr && consumer->op() == Op::kMatMul && !IsParameter(consumer->input(1));
 }
 
 // Whether a value is a gated activation or a normalization that still lacks its last factors.
-bool EndsSpeltOutOperator(const Value& value) {
-  constexpr int kFarthest = 3;
+bool EndsDecomposedOperator(const Value& value) {
+  constexpr int kMaxSteps = 3;
   const Node* node = value.producer();
-  for (int steps = 0; node != nullptr && steps < kFarthest; ++steps) {
+  for (int steps = 0; node != nullptr && steps < kMaxSteps; ++steps) {
     const auto step = StepOf(node);
     const bool is_real_cast = node->op() == Op::kCast && IsFloatingPoint(node->input(0)->dtype());
     if (!step && !is_real_cast) break;
@@ -113,8 +123,8 @@ Outcome FoldIntoEarlierLayer(const Node& root, Patch& patch) {
   const auto layer = step && step->x->producer() != nullptr ? Layer::EndingIn(*step->x->producer()) : std::nullopt;
   if (!step || !layer || (step->shifts() && !layer->takes_output_shift())) return NoMatch();
   if (!WorksByChannel(*step, layer->output_channels(), layer->axes_after_channels())) return NoMatch();
-  if (SoleProducer(step->x) == nullptr) return Decline("the layer's result has other readers");
-  if (const auto reason = WhyNotMerged(patch, *step, *layer); !reason.empty()) return Decline(reason);
+  if (SoleProducer(step->x) == nullptr) return Decline("the layer's result has other consumers");
+  if (const MaybeRefusal refusal = WhyNotMerged(patch, *step, *layer)) return Decline(*refusal);
   if (layer->is_product() && step->scales() && FeedsAttention(*root.output(0))) return Decline(kFusersLookForScale);
   const ChannelMap map = MapOf(patch, *step, layer->output_channels());
   if (!IsModerate(patch, map, step->x->dtype())) return Decline(kExtreme);
@@ -126,16 +136,16 @@ Outcome FoldIntoEarlierLayer(const Node& root, Patch& patch) {
 Outcome FoldIntoLaterLayer(const Node& root, Patch& patch) {
   const auto layer = Layer::EndingIn(root);
   const auto step = layer ? StepOf(SoleProducer(layer->node().input(0))) : std::nullopt;
-  if (!layer || !step || layer->node().attribute_or<int64_t>("transA", 0) != 0 ||
+  if (!layer || !step || ops::Gemm(layer->node()).transposes_a() ||
       !WorksByChannel(*step, layer->input_channels(), layer->axes_after_channels()))
     return NoMatch();
   // A scalar may have broadcast nothing, but a vector may have made the channels.
   if (!HaveSameShape(*step->x, *step->node->output(0))) return NoMatch();
   if (step->shifts() && !layer->takes_input_shift())
     return layer->is_product() ? NoMatch() : Decline("the shift would not reach the padding");
-  if (const auto reason = WhyNotMerged(patch, *step, *layer); !reason.empty()) return Decline(reason);
-  if (EndsSpeltOutOperator(*step->x)) return Decline("it may end a normalization or activation that fusers look for");
-  if (ops::ProducerIf(step->x, Op::kDequantizeLinear) != nullptr) return Decline("it follows a quantizing pair");
+  if (const MaybeRefusal refusal = WhyNotMerged(patch, *step, *layer)) return Decline(*refusal);
+  if (EndsDecomposedOperator(*step->x)) return Decline("it may end a normalization or activation that fusers look for");
+  if (ops::ProducerIf(step->x, Op::kDequantizeLinear) != nullptr) return Decline("it follows a QDQ pair");
   const ChannelMap map = MapOf(patch, *step, layer->input_channels());
   if (!IsModerate(patch, map, step->x->dtype())) return Decline(kExtreme);
   return patch.Replace(layer->After(patch, map, *step->x));
@@ -149,7 +159,8 @@ Outcome MergeConstantOperands(const Node& root, Patch& patch) {
   const Value& a = *inner->parameters().front();
   const Value& b = *outer->parameters().front();
   if (!a.is_constant() || !b.is_constant() || !HaveSameShape(a, b)) return NoMatch();
-  if (EndsSpeltOutOperator(*inner->x)) return Decline("it may end a normalization or activation that fusers look for");
+  if (EndsDecomposedOperator(*inner->x))
+    return Decline("it may end a normalization or activation that fusers look for");
   const Value& joint = patch.Emit(root.op(), {&a, &b});
   const auto is_moderate = [&](const Value& scale) { return IsModerate(patch, {.scale = &scale}, DType::kFloat); };
   const bool is_safe = root.op() == Op::kAdd
@@ -157,35 +168,35 @@ Outcome MergeConstantOperands(const Node& root, Patch& patch) {
                            : is_moderate(a) && is_moderate(b) && StaysInRange(patch, a, joint, DType::kFloat);
   if (!is_safe) return Decline(kExtreme);
   const Value& merged = patch.Precompute(joint, &a);
-  return patch.Replace(Draft(patch, root).SetInputs({inner->x, &merged}).Emit());
+  return patch.Replace(NodeBuilder(patch, root).SetInputs({inner->x, &merged}).Emit());
 }
 
 }  // namespace
 
 std::vector<Rule> WeightFolds() {
+  using enum Exactness;
   using enum Op;
-  constexpr Numerics kRounds = Numerics::kRounding;
   return {
-      {.name = "fold-batch-normalization",
-       .description = "A BatchNormalization goes into the convolution, product or normalization before it",
-       .roots = {kBatchNormalization},
-       .numerics = kRounds,
-       .apply = FoldIntoEarlierLayer},
-      {.name = "fold-into-earlier-layer",
-       .description = "A constant scale or shift of each channel goes into the layer before it",
-       .roots = {kAdd, kSub, kMul, kDiv},
-       .numerics = kRounds,
-       .apply = FoldIntoEarlierLayer},
-      {.name = "fold-into-later-layer",
-       .description = "The same, or a BatchNormalization, goes into the convolution or product after it",
-       .roots = {kConv, kConvTranspose, kGemm, kMatMul, kAdd},
-       .numerics = kRounds,
-       .apply = FoldIntoLaterLayer},
-      {.name = "merge-constant-operands",
-       .description = "Two sums, or two products, with constants of one shape become one",
-       .roots = {kAdd, kMul},
-       .numerics = kRounds,
-       .apply = MergeConstantOperands},
+      {"fold-batch-normalization",
+       "A BatchNormalization goes into the convolution, product or normalization before it",
+       {kBatchNormalization},
+       kRounding,
+       FoldIntoEarlierLayer},
+      {"fold-into-earlier-layer",
+       "A constant scale or shift of each channel goes into the layer before it",
+       {kAdd, kSub, kMul, kDiv},
+       kRounding,
+       FoldIntoEarlierLayer},
+      {"fold-into-later-layer",
+       "The same, or a BatchNormalization, goes into the convolution or product after it",
+       {kConv, kConvTranspose, kGemm, kMatMul, kAdd},
+       kRounding,
+       FoldIntoLaterLayer},
+      {"merge-constant-operands",
+       "Two sums, or two products, with constants of one shape become one",
+       {kAdd, kMul},
+       kRounding,
+       MergeConstantOperands},
   };
 }
 

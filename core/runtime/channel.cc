@@ -102,8 +102,8 @@ void Channel::PutError(const OrtError& error) const {
 }
 
 OrtError Channel::TakeError() const {
-  constexpr size_t kLongestMessage = 500;
-  return {.message = Printable(TakeText(), kLongestMessage), .kind = static_cast<OrtError::Kind>(TakeNumber())};
+  constexpr size_t kMaxMessageLength = 500;
+  return {.message = Printable(TakeText(), kMaxMessageLength), .kind = static_cast<OrtError::Kind>(TakeNumber())};
 }
 
 void Channel::PutTensor(const Tensor& tensor) const {
@@ -148,20 +148,20 @@ Feeds Channel::TakeFeeds() const {
   return feeds;
 }
 
-void Channel::PutAnswers(const std::vector<Answer>& answers) const {
-  PutNumber(std::ssize(answers));
-  for (const Answer& answer : answers) {
-    PutNumber(std::ssize(answer));
-    for (const Tensor& tensor : answer) PutTensor(tensor);
+void Channel::PutOutputs(const std::vector<OutputValue>& output_values) const {
+  PutNumber(std::ssize(output_values));
+  for (const OutputValue& output_value : output_values) {
+    PutNumber(std::ssize(output_value));
+    for (const Tensor& tensor : output_value) PutTensor(tensor);
   }
 }
 
-Result<std::vector<Answer>> Channel::TakeAnswers(Scratch* scratch) const {
-  std::vector<Answer> answers(TakeCount());
-  for (Answer& answer : answers) {
-    for (int64_t left = TakeCount(); left > 0; --left) answer.push_back(WHITTLE_TRY(TakeTensor(scratch)));
+Result<std::vector<OutputValue>> Channel::TakeOutputs(Scratch* scratch) const {
+  std::vector<OutputValue> output_values(TakeCount());
+  for (OutputValue& output_value : output_values) {
+    for (int64_t left = TakeCount(); left > 0; --left) output_value.push_back(WHITTLE_TRY(TakeTensor(scratch)));
   }
-  return answers;
+  return output_values;
 }
 
 }  // namespace whittle::runtime

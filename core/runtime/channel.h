@@ -16,8 +16,8 @@ namespace whittle::runtime {
 
 enum class Command : uint8_t {
   kLoad,  // A model and SessionOptions.
-  kRun,   // Feeds and the outputs' names, for the model that was loaded. kDone is followed by the answers.
-  kFold,  // A model with no inputs, and the outputs' names. kDone is followed by the answers.
+  kRun,   // Feeds and the outputs' names, for the model that was loaded. kDone is followed by the outputs.
+  kFold,  // A model with no inputs, and the outputs' names. kDone is followed by the outputs.
 };
 
 enum class Reply : uint8_t {
@@ -50,7 +50,7 @@ class Channel {
   void PutError(const OrtError& error) const;
   // The tensors must be in memory.
   void PutFeeds(const Feeds& feeds) const;
-  void PutAnswers(const std::vector<Answer>& answers) const;
+  void PutOutputs(const std::vector<OutputValue>& output_values) const;
 
   int64_t TakeNumber() const;
   std::string TakeText() const;
@@ -60,7 +60,7 @@ class Channel {
   OrtError TakeError() const;
   Feeds TakeFeeds() const;
   // With a scratch file, large tensors go there and not to memory. Only writing to it can fail.
-  Result<std::vector<Answer>> TakeAnswers(Scratch* scratch) const;
+  Result<std::vector<OutputValue>> TakeOutputs(Scratch* scratch) const;
 
  private:
   void PutTensor(const Tensor& tensor) const;

@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "core/eval/folder.h"
+#include "core/fold/constant_folder.h"
 #include "core/onnx/export.h"
 #include "core/tensor/numbers.h"
 
@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kMaxModelBytes = int64_t{512} << 20;
 constexpr int kMaxLosses = 2;
 
-constexpr std::string_view kNotEvaluated = "ONNX Runtime cannot evaluate it";
+constexpr Refusal kNotEvaluated = "ONNX Runtime cannot evaluate it";
 
 Result<std::shared_ptr<File>> WriteToMemory(const EncodedModel& encoded) {
   const int descriptor = memfd_create("whittle-fold", MFD_CLOEXEC);
@@ -25,16 +25,16 @@ Result<std::shared_ptr<File>> WriteToMemory(const EncodedModel& encoded) {
 }
 
 // The runtime computes bfloat16 as float.
-Result<Tensor> AsDeclared(const Tensor& answer, const Port& port) {
-  if (port.declaration.type.dtype() != DType::kBfloat16 || answer.dtype() != DType::kFloat) return answer;
-  return NarrowToBfloat16({answer.dtype(), answer.shape(), WHITTLE_TRY(answer.bytes().InMemory())});
+Result<Tensor> AsDeclared(const Tensor& output_value, const Port& port) {
+  if (port.declaration.type.dtype() != DType::kBfloat16 || output_value.dtype() != DType::kFloat) return output_value;
+  return NarrowToBfloat16({output_value.dtype(), output_value.shape(), WHITTLE_TRY(output_value.bytes().InMemory())});
 }
 
 }  // namespace
 
-// Each reader of a sequence brings all that made the sequence, so the same weight can come again and again.
-OrtInterpreter::OrtInterpreter(std::shared_ptr<File> scratch, int64_t model_bytes)
-    : scratch_(std::move(scratch)), bytes_left_(kMaxModelBytes + 4 * model_bytes) {}
+// Each consumer of a sequence brings all that made the sequence, so the same weight can come again and again.
+OrtInterpreter::OrtInterpreter(std::shared_ptr<File> scratch, int64_t model_bytes, std::stop_token stop_token)
+    : scratch_(std::move(scratch)), stop_token_(std::move(stop_token)), bytes_left_(kMaxModelBytes + 4 * model_bytes) {}
 
 Result<Interpreter::Outcome> OrtInterpreter::Run(const Model& model) {
   const Result<EncodedModel> encoded = EncodeModel(model, {.weights = Weights::kInline});
@@ -42,17 +42,17 @@ Result<Interpreter::Outcome> OrtInterpreter::Run(const Model& model) {
   if (losses_ >= kMaxLosses || encoded->size_bytes > bytes_left_)
     return Outcome(std::unexpect, "earlier nodes have used up ONNX Runtime's budget");
   bytes_left_ -= encoded->size_bytes;
-  if (!process_ || !process_->is_alive()) process_ = WHITTLE_TRY(Process::Start());
+  if (!process_ || !process_->is_alive()) process_ = WHITTLE_TRY(Process::Start(stop_token_));
 
   const std::span<const Port> ports = model.graph().ports();
   const std::shared_ptr<File> file = WHITTLE_TRY(WriteToMemory(*encoded));
-  const RunResult<std::vector<Answer>> answers =
+  const RunResult<std::vector<OutputValue>> output_values =
       WHITTLE_TRY(process_->Fold(*file, {std::from_range, std::views::transform(ports, &Port::name)}, scratch_));
-  if (!answers) return OutcomeOf(answers.error());
+  if (!output_values) return OutcomeOf(output_values.error());
   std::vector<Tensor> tensors;
-  for (const auto& [port, answer] : std::views::zip(ports, *answers)) {
-    if (answer.size() != 1) return Outcome(std::unexpect, kNotEvaluated);
-    tensors.push_back(WHITTLE_TRY(AsDeclared(answer.front(), port)));
+  for (const auto& [port, output_value] : std::views::zip(ports, *output_values)) {
+    if (output_value.size() != 1) return Outcome(std::unexpect, kNotEvaluated);
+    tensors.push_back(WHITTLE_TRY(AsDeclared(output_value.front(), port)));
   }
   return tensors;
 }

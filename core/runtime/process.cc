@@ -1,13 +1,15 @@
 #include "core/runtime/process.h"
 
 #include <fmt/format.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
 
-#include "core/base/report.h"
+#include "core/api/report.h"
+#include "core/base/cancellation.h"
 #include "core/base/text.h"
 
 namespace whittle::runtime {
@@ -40,26 +42,35 @@ OrtError ErrorOfEnding(int status) {
 
 }  // namespace
 
-Result<std::unique_ptr<Process>> Process::Start() {
+Result<std::unique_ptr<Process>> Process::Start(const std::stop_token& stop_token) {
   const auto broken = [](std::string_view fault) {
     return Fail(Reason::kIoError, fmt::format("{}; install Whittle again, with {} beside it", fault, kProgram));
   };
   const std::string program = FindProgram();
   const Result<ChildProcess> child = Spawn({.program = program, .words = {kProgram}, .is_silent = true});
   if (!child) return program == kProgram ? broken("a program is missing") : std::unexpected(child.error());
-  std::unique_ptr<Process> process(new Process(*child));
+  std::unique_ptr<Process> process(new Process(*child, stop_token));
   try {
     if (process->channel_.TakeText() != Version()) return broken(Quoted(program) + " is of another version");
     if (const RunResult<> loaded = WHITTLE_TRY(process->AwaitReply(nullptr)); !loaded)
       return broken("ONNX Runtime does not load (" + loaded.error().message + ")");
     process->version_ = Printable(process->channel_.TakeText());
   } catch (const BrokenChannel&) {
+    WHITTLE_TRY(CheckNotCancelled(stop_token));
     return broken(Quoted(program) + " does not start (" + process->Reap().error().message + ")");
   }
   return process;
 }
 
+// Shutting the socket wakes the thread that waits on it, which then ends the child.
+Process::Process(ChildProcess child, const std::stop_token& stop_token)
+    : child_(child),
+      channel_(child.socket),
+      stop_token_(stop_token),
+      on_stop_(std::in_place, stop_token, [socket = child.socket] { shutdown(socket, SHUT_RDWR); }) {}
+
 Process::~Process() {
+  on_stop_.reset();
   if (is_alive()) Reap();
   close(child_.socket);
 }
@@ -73,6 +84,13 @@ std::unexpected<OrtError> Process::Reap() {
   return std::unexpected(ErrorOfEnding(status));
 }
 
+template <class T>
+Result<RunResult<T>> Process::Lose() {
+  RunResult<T> ending = Reap();
+  WHITTLE_TRY(CheckNotCancelled(stop_token_));
+  return ending;
+}
+
 Result<RunResult<>> Process::AwaitReply(const OpenDataFile& open_data_file) {
   while (true) {
     const auto reply = static_cast<Reply>(channel_.TakeNumber());
@@ -83,12 +101,12 @@ Result<RunResult<>> Process::AwaitReply(const OpenDataFile& open_data_file) {
   }
 }
 
-Result<RunResult<std::vector<Answer>>> Process::AwaitAnswers(size_t count, Scratch* scratch) {
+Result<RunResult<std::vector<OutputValue>>> Process::AwaitOutputs(size_t count, Scratch* scratch) {
   if (RunResult<> ran = WHITTLE_TRY(AwaitReply(nullptr)); !ran)
-    return RunResult<std::vector<Answer>>(std::unexpect, std::move(ran).error());
-  std::vector<Answer> answers = WHITTLE_TRY(channel_.TakeAnswers(scratch));
-  if (answers.size() != count) throw BrokenChannel();
-  return answers;
+    return RunResult<std::vector<OutputValue>>(std::unexpect, std::move(ran).error());
+  std::vector<OutputValue> output_values = WHITTLE_TRY(channel_.TakeOutputs(scratch));
+  if (output_values.size() != count) throw BrokenChannel();
+  return output_values;
 }
 
 Result<RunResult<>> Process::Load(const ModelFiles& files, const SessionOptions& options) try {
@@ -97,26 +115,27 @@ Result<RunResult<>> Process::Load(const ModelFiles& files, const SessionOptions&
   channel_.PutOptions(options);
   return AwaitReply(files.open_data_file);
 } catch (const BrokenChannel&) {
-  return RunResult<>(Reap());
+  return Lose();
 }
 
-Result<RunResult<std::vector<Answer>>> Process::Run(const Feeds& feeds, const std::vector<std::string>& outputs) try {
+Result<RunResult<std::vector<OutputValue>>> Process::Run(const Feeds& feeds,
+                                                         const std::vector<std::string>& outputs) try {
   channel_.PutNumber(std::to_underlying(Command::kRun));
   channel_.PutFeeds(feeds);
   channel_.PutTexts(outputs);
-  return AwaitAnswers(outputs.size(), nullptr);
+  return AwaitOutputs(outputs.size(), nullptr);
 } catch (const BrokenChannel&) {
-  return RunResult<std::vector<Answer>>(Reap());
+  return Lose<std::vector<OutputValue>>();
 }
 
-Result<RunResult<std::vector<Answer>>> Process::Fold(const File& model, const std::vector<std::string>& outputs,
-                                                     Scratch& scratch) try {
+Result<RunResult<std::vector<OutputValue>>> Process::Fold(const File& model, const std::vector<std::string>& outputs,
+                                                          Scratch& scratch) try {
   channel_.PutNumber(std::to_underlying(Command::kFold));
   channel_.PutFile(model);
   channel_.PutTexts(outputs);
-  return AwaitAnswers(outputs.size(), &scratch);
+  return AwaitOutputs(outputs.size(), &scratch);
 } catch (const BrokenChannel&) {
-  return RunResult<std::vector<Answer>>(Reap());
+  return Lose<std::vector<OutputValue>>();
 }
 
 }  // namespace whittle::runtime

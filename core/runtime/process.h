@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -13,11 +16,12 @@ extern "C" const char* const whittle_program_folder __attribute__((weak));
 namespace whittle::runtime {
 
 // A running whittle-runtime. A model can make ONNX Runtime crash, loop for ever or ask for any amount of memory, and
-// there that costs only its answer. It dies with the thread that starts it. The outer errors are those of our own
+// there that costs only that run. It dies with the thread that starts it. The outer errors are those of our own
 // files.
 class Process {
  public:
-  static Result<std::unique_ptr<Process>> Start();
+  // Once a stop is requested, whatever it is doing ends with CANCELLED.
+  static Result<std::unique_ptr<Process>> Start(const std::stop_token& stop_token = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -28,23 +32,28 @@ class Process {
   bool is_alive() const { return child_.id != 0; }
 
   Result<RunResult<>> Load(const ModelFiles& files, const SessionOptions& options);
-  // One answer for each name.
-  Result<RunResult<std::vector<Answer>>> Run(const Feeds& feeds, const std::vector<std::string>& outputs);
-  // Runs a model that has no inputs and no data file, within a budget. Large answers go to the scratch file.
-  Result<RunResult<std::vector<Answer>>> Fold(const File& model, const std::vector<std::string>& outputs,
-                                              Scratch& scratch);
+  // One value for each name.
+  Result<RunResult<std::vector<OutputValue>>> Run(const Feeds& feeds, const std::vector<std::string>& outputs);
+  // Runs a model that has no inputs and no data file, within a budget. Large outputs go to the scratch file.
+  Result<RunResult<std::vector<OutputValue>>> Fold(const File& model, const std::vector<std::string>& outputs,
+                                                   Scratch& scratch);
 
  private:
-  explicit Process(ChildProcess child) : child_(child), channel_(child.socket) {}
+  Process(ChildProcess child, const std::stop_token& stop_token);
 
   Result<RunResult<>> AwaitReply(const OpenDataFile& open_data_file);
-  Result<RunResult<std::vector<Answer>>> AwaitAnswers(size_t count, Scratch* scratch);
+  Result<RunResult<std::vector<OutputValue>>> AwaitOutputs(size_t count, Scratch* scratch);
   // Makes sure that it has ended, and says how.
   std::unexpected<OrtError> Reap();
+  // What a broken channel means for the caller.
+  template <class T = void>
+  Result<RunResult<T>> Lose();
 
   ChildProcess child_;
   Channel channel_;
   std::string version_;
+  std::stop_token stop_token_;
+  std::optional<std::stop_callback<std::function<void()>>> on_stop_;
 };
 
 }  // namespace whittle::runtime

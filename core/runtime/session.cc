@@ -8,13 +8,13 @@ Result<RunResult<Session>> Session::Load(ModelFiles files, SessionOptions option
 }
 
 Result<RunResult<>> Session::Start() {
-  process_ = WHITTLE_TRY(Process::Start());
+  process_ = WHITTLE_TRY(Process::Start(options_.stop_token));
   return process_->Load(files_, options_);
 }
 
-Result<RunResult<std::vector<Answer>>> Session::Run(const Feeds& feeds, const std::vector<std::string>& outputs) {
+Result<RunResult<std::vector<OutputValue>>> Session::Run(const Feeds& feeds, const std::vector<std::string>& outputs) {
   if (RunResult<> loaded = process_->is_alive() ? RunResult<>() : WHITTLE_TRY(Start()); !loaded)
-    return RunResult<std::vector<Answer>>(std::unexpect, std::move(loaded).error());
+    return RunResult<std::vector<OutputValue>>(std::unexpect, std::move(loaded).error());
   return process_->Run(feeds, outputs);
 }
 

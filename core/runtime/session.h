@@ -15,8 +15,8 @@ class Session {
   static Result<RunResult<Session>> Load(ModelFiles files, SessionOptions options);
 
   const std::string& runtime_version() const { return process_->version(); }
-  // One answer for each name. After a crash the model is loaded again, since other inputs may work.
-  Result<RunResult<std::vector<Answer>>> Run(const Feeds& feeds, const std::vector<std::string>& outputs);
+  // One value for each name. After a crash the model is loaded again, since other inputs may work.
+  Result<RunResult<std::vector<OutputValue>>> Run(const Feeds& feeds, const std::vector<std::string>& outputs);
 
  private:
   Session(ModelFiles files, SessionOptions options) : files_(std::move(files)), options_(std::move(options)) {}

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +24,7 @@ struct ModelFiles {
 struct SessionOptions {
   // The random nodes that get a seed of their own, by RandomKey. The others share one.
   std::set<std::string> seeded_apart;
-  // Moves the last bits of the weights, to see how far rounding can move the answers.
+  // Moves the last bits of the weights, to see how far rounding can move the outputs.
   bool jitters = false;
   // Reads small external tensors into the model, where shape inference needs them. No runtime would.
   bool embeds_small_tensors = false;
@@ -31,8 +32,9 @@ struct SessionOptions {
   bool optimizes = false;
   // Only to see whether the model loads: its external tensors are never read.
   bool omits_weights = false;
-  // What fresh memory holds. An answer that changes with it comes from memory that the runtime never wrote.
+  // What fresh memory holds. An output that changes with it comes from memory that the runtime never wrote.
   uint8_t filler = 0;
+  std::stop_token stop_token;  // It stays in our process.
 };
 
 struct OrtError {
@@ -40,7 +42,7 @@ struct OrtError {
     kRefused,
     kUnsupported,  // It has no kernel for a node, or does not know an opset. That is no fault of the model's.
     kCrashed,
-    kOverBudget,  // A fold has passed a bound that hangs on the model alone.
+    kOverBudget,  // A fold has passed a bound that depends on the model alone.
     kStarved,     // It ran out of the machine's memory, or was killed. Another run could succeed.
     kOutOfTime,
   };
@@ -59,7 +61,7 @@ using RunResult = std::expected<T, OrtError>;
 
 using Feeds = std::map<std::string, Tensor>;
 // One output: a tensor, the tensors inside a sequence or a map, or none for an empty optional.
-using Answer = std::vector<Tensor>;
+using OutputValue = std::vector<Tensor>;
 
 bool MayBeRandom(std::string_view op_type);
 // What a node is known by in two models.

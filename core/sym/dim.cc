@@ -13,7 +13,7 @@ namespace {
 using AtomPointer = std::shared_ptr<const Atom>;
 
 // A formula can double at each node, and every operation on it costs its length.
-constexpr int kLongest = 40;
+constexpr int kMaxLength = 40;
 
 std::strong_ordering Compare(const AtomPointer& x, const AtomPointer& y) {
   if (x == y) return std::strong_ordering::equal;
@@ -86,7 +86,7 @@ Dim Dim::Of(std::vector<Term> terms, int64_t constant) {
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
   Dim dim(constant);
   if (!merged.empty()) dim.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
-  return LengthOf(dim) <= kLongest ? dim : Dim();
+  return LengthOf(dim) <= kMaxLength ? dim : Dim();
 }
 
 const Atom* Dim::atom() const {

@@ -26,7 +26,7 @@ struct Term {
 };
 
 // The size of an axis, or an integer computed from sizes: unknown, or an integer polynomial over atoms in one
-// normal form. Whatever overflows or grows too long is unknown, and the analyzer coins a fresh symbol for it.
+// normal form. Whatever overflows or grows too long is unknown, and shape inference coins a fresh symbol for it.
 class Dim {
  public:
   Dim() = default;
@@ -83,7 +83,7 @@ int LengthOf(const Dim& dim);
 Dim FloorDiv(const Dim& a, const Dim& b);
 Dim Min(const Dim& a, const Dim& b);
 Dim Max(const Dim& a, const Dim& b);
-// `a`, unless that is zero, and then `b`: what an entry of a Reshape's target means.
+// `a`, unless that is zero, and then `b`: what an entry of a Reshape's shape operand means.
 Dim UnlessZero(const Dim& a, const Dim& b);
 // The size of two axes broadcast together, given that they can be; nothing if they cannot. It is not their
 // maximum: 0 with 1 gives 0.

@@ -8,7 +8,7 @@ namespace {
 using Kind = Atom::Kind;
 
 // Each level may try two cases of one atom.
-constexpr int kDeepestProof = 4;
+constexpr int kMaxProofDepth = 4;
 
 bool IsNonNegative(const Dim& dim, int depth);
 
@@ -52,7 +52,7 @@ bool ProvablyDifferent(const Dim& a, const Dim& b) {
 bool ProvablyAtLeast(const Dim& a, const Dim& b) {
   if (a.is_unknown() || b.is_unknown()) return false;
   if (a.terms().empty() && b.terms().empty()) return a.constant() >= b.constant();
-  return IsNonNegative(a - b, kDeepestProof);
+  return IsNonNegative(a - b, kMaxProofDepth);
 }
 
 }  // namespace whittle

@@ -36,8 +36,8 @@ void ZeroCases::Add(const Dim& size) {
 }
 
 bool ZeroCases::Always(const std::function<bool()>& holds) {
-  constexpr size_t kMostVariables = 8;
-  if (has_unknown_ || variables_.size() > kMostVariables) return false;
+  constexpr size_t kMaxVariables = 8;
+  if (has_unknown_ || variables_.size() > kMaxVariables) return false;
   for (zeros_ = 0; zeros_ < uint64_t{1} << variables_.size(); ++zeros_) {
     if (!holds()) return false;
   }

@@ -6,7 +6,7 @@
 namespace whittle {
 namespace {
 
-enum class Kind : uint8_t { kOther, kSigned, kUnsigned, kReal };
+enum class Kind : uint8_t { kOther, kSigned, kUnsigned, kFloatingPoint };
 
 struct Row {
   std::string_view name;
@@ -16,15 +16,33 @@ struct Row {
 
 // In the order of DType.
 constexpr auto kRows = std::to_array<Row>({
-    {"undefined", 0, Kind::kOther},     {"float", 32, Kind::kReal},      {"uint8", 8, Kind::kUnsigned},
-    {"int8", 8, Kind::kSigned},         {"uint16", 16, Kind::kUnsigned}, {"int16", 16, Kind::kSigned},
-    {"int32", 32, Kind::kSigned},       {"int64", 64, Kind::kSigned},    {"string", 0, Kind::kOther},
-    {"bool", 8, Kind::kOther},          {"float16", 16, Kind::kReal},    {"double", 64, Kind::kReal},
-    {"uint32", 32, Kind::kUnsigned},    {"uint64", 64, Kind::kUnsigned}, {"complex64", 64, Kind::kOther},
-    {"complex128", 128, Kind::kOther},  {"bfloat16", 16, Kind::kReal},   {"float8e4m3fn", 8, Kind::kReal},
-    {"float8e4m3fnuz", 8, Kind::kReal}, {"float8e5m2", 8, Kind::kReal},  {"float8e5m2fnuz", 8, Kind::kReal},
-    {"uint4", 4, Kind::kUnsigned},      {"int4", 4, Kind::kSigned},      {"float4e2m1", 4, Kind::kReal},
-    {"float8e8m0", 8, Kind::kReal},     {"uint2", 2, Kind::kUnsigned},   {"int2", 2, Kind::kSigned},
+    {"undefined", 0, Kind::kOther},
+    {"float", 32, Kind::kFloatingPoint},
+    {"uint8", 8, Kind::kUnsigned},
+    {"int8", 8, Kind::kSigned},
+    {"uint16", 16, Kind::kUnsigned},
+    {"int16", 16, Kind::kSigned},
+    {"int32", 32, Kind::kSigned},
+    {"int64", 64, Kind::kSigned},
+    {"string", 0, Kind::kOther},
+    {"bool", 8, Kind::kOther},
+    {"float16", 16, Kind::kFloatingPoint},
+    {"double", 64, Kind::kFloatingPoint},
+    {"uint32", 32, Kind::kUnsigned},
+    {"uint64", 64, Kind::kUnsigned},
+    {"complex64", 64, Kind::kOther},
+    {"complex128", 128, Kind::kOther},
+    {"bfloat16", 16, Kind::kFloatingPoint},
+    {"float8e4m3fn", 8, Kind::kFloatingPoint},
+    {"float8e4m3fnuz", 8, Kind::kFloatingPoint},
+    {"float8e5m2", 8, Kind::kFloatingPoint},
+    {"float8e5m2fnuz", 8, Kind::kFloatingPoint},
+    {"uint4", 4, Kind::kUnsigned},
+    {"int4", 4, Kind::kSigned},
+    {"float4e2m1", 4, Kind::kFloatingPoint},
+    {"float8e8m0", 8, Kind::kFloatingPoint},
+    {"uint2", 2, Kind::kUnsigned},
+    {"int2", 2, Kind::kSigned},
 });
 static_assert(kRows.size() == static_cast<size_t>(DType::kInt2) + 1);
 
@@ -43,6 +61,6 @@ std::string NameOf(DType dtype) {
 int BitWidth(DType dtype) { return RowOf(dtype).bits; }
 bool IsInteger(DType dtype) { return IsSignedInteger(dtype) || RowOf(dtype).kind == Kind::kUnsigned; }
 bool IsSignedInteger(DType dtype) { return RowOf(dtype).kind == Kind::kSigned; }
-bool IsFloatingPoint(DType dtype) { return RowOf(dtype).kind == Kind::kReal; }
+bool IsFloatingPoint(DType dtype) { return RowOf(dtype).kind == Kind::kFloatingPoint; }
 
 }  // namespace whittle

@@ -23,6 +23,9 @@ bool Fits(Number value, DType dtype);
 // Each value must fit.
 Tensor MakeTensor(DType dtype, const Ints& shape, const std::function<Number(int64_t index)>& value_at);
 
+// The type that NumPy and ONNX Runtime see, once bfloat16 is widened.
+inline DType RunType(DType dtype) { return dtype == DType::kBfloat16 ? DType::kFloat : dtype; }
+
 // Rounds a tensor of floats to the nearest.
 Tensor NarrowToBfloat16(const Tensor& floats);
 

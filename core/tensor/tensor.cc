@@ -116,7 +116,7 @@ std::optional<Ints> Tensor::AsInts() const {
   return values;
 }
 
-std::optional<std::vector<double>> Tensor::AsReals() const {
+std::optional<std::vector<double>> Tensor::AsDoubles() const {
   if (is_small() && dtype_ == DType::kFloat16) return Widened<_Float16>(bytes_.view());
   if (is_small() && dtype_ == DType::kFloat) return Widened<float>(bytes_.view());
   if (is_small() && dtype_ == DType::kDouble) return Widened<double>(bytes_.view());

@@ -61,7 +61,7 @@ class Tensor {
   // The elements of a small tensor of bools or whole-byte integers, if all fit an int64.
   std::optional<Ints> AsInts() const;
   // The elements of a small tensor of float16, float or double.
-  std::optional<std::vector<double>> AsReals() const;
+  std::optional<std::vector<double>> AsDoubles() const;
 
  private:
   DType dtype_;

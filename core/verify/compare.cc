@@ -28,6 +28,7 @@ std::set<DType> TypesIn(const Model& model) {
 }
 
 // Weights that are merely stored in few bits give the same floats every time, so DequantizeLinear does not count.
+// By name and not by the table, so that every vendor's quantized operators count.
 bool RoundsToSteps(const Node* node) {
   const std::string& name = node->op_type();
   return name.starts_with("QLinear") || name.starts_with("DynamicQuantize") || name == "QuantizeLinear" ||
@@ -38,12 +39,12 @@ bool RoundsToSteps(const Node* node) {
 // a mask leaves behind, from -10000 down. Probabilities near 0 are only as fine as those near 1, since runtimes compute
 // a Sigmoid from a Tanh.
 double TypicalMagnitude(const Tensor& tensor) {
-  constexpr int64_t kMostSamples = 10'007;
+  constexpr int64_t kMaxSamples = 10'007;
   constexpr double kMaskedBelow = -9000;
   constexpr double kProbabilityFloor = 1e-3;
   std::vector<double> magnitudes;
   bool are_probabilities = true;
-  const int64_t step = (tensor.count() / kMostSamples) | 1;
+  const int64_t step = (tensor.count() / kMaxSamples) | 1;
   for (int64_t i = 0; i < tensor.count(); i += step) {
     const auto value = static_cast<double>(NumberAt(tensor, i));
     are_probabilities &= value >= 0 && value <= 1;
@@ -132,7 +133,7 @@ Tolerance UsualTolerance(const Model& model) {
 
 bool UsesBfloat16(const Model& model) { return TypesIn(model).contains(DType::kBfloat16); }
 
-Deviation Compare(const Answer& wanted, const Answer& got, const Tolerance& tolerance) {
+Deviation Compare(const OutputValue& wanted, const OutputValue& got, const Tolerance& tolerance) {
   if (wanted.size() != got.size())
     return Mismatch(fmt::format("it holds {}, not {}", Counted(std::ssize(got), "tensor"), wanted.size()));
   Deviation deviation;
@@ -150,23 +151,23 @@ Deviation Worse(Deviation a, Deviation b) {
              : std::move(a);
 }
 
-bool AreIdentical(const Answer& a, const Answer& b) {
+bool AreIdentical(const OutputValue& a, const OutputValue& b) {
   return std::ranges::equal(a, b, [](const Tensor& x, const Tensor& y) {
     return x.dtype() == y.dtype() && x.shape() == y.shape() && HaveSameData(x, y);
   });
 }
 
-bool IsAllNaN(const Answer& answer) {
-  for (const Tensor& tensor : answer) {
+bool IsAllNaN(const OutputValue& output_value) {
+  for (const Tensor& tensor : output_value) {
     for (int64_t i = 0; i < tensor.count(); ++i) {
       if (!HoldsNumbers(tensor.dtype()) || !std::isnan(NumberAt(tensor, i))) return false;
     }
   }
-  return !IsEmpty(answer);
+  return !IsEmpty(output_value);
 }
 
-bool IsEmpty(const Answer& answer) {
-  return std::ranges::all_of(answer, [](const Tensor& tensor) { return tensor.count() == 0; });
+bool IsEmpty(const OutputValue& output_value) {
+  return std::ranges::all_of(output_value, [](const Tensor& tensor) { return tensor.count() == 0; });
 }
 
 }  // namespace whittle::verify

@@ -1,4 +1,4 @@
-// How far two answers lie apart, and how far they may.
+// How far two outputs lie apart, and how far they may.
 #pragma once
 
 #include <optional>
@@ -9,12 +9,12 @@
 
 namespace whittle::verify {
 
-using runtime::Answer;
+using runtime::OutputValue;
 
 // An element may be off by absolute + relative * |the original's element|.
 struct Tolerance {
   double relative = 0;
-  // If not given, `relative` times the answer's typical magnitude, since elements near zero are differences of
+  // If not given, `relative` times the output's typical magnitude, since elements near zero are differences of
   // typical ones.
   std::optional<double> absolute;
   // How far `relative` may be widened for a model that amplifies rounding.
@@ -45,13 +45,13 @@ struct Deviation {
   std::string remark;
 };
 
-Deviation Compare(const Answer& wanted, const Answer& got, const Tolerance& tolerance);
+Deviation Compare(const OutputValue& wanted, const OutputValue& got, const Tolerance& tolerance);
 
 // The worse of the two, with the larger of their errors.
 Deviation Worse(Deviation a, Deviation b);
 
-bool AreIdentical(const Answer& a, const Answer& b);
-bool IsAllNaN(const Answer& answer);
-bool IsEmpty(const Answer& answer);
+bool AreIdentical(const OutputValue& a, const OutputValue& b);
+bool IsAllNaN(const OutputValue& output_value);
+bool IsEmpty(const OutputValue& output_value);
 
 }  // namespace whittle::verify

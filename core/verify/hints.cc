@@ -10,18 +10,18 @@
 namespace whittle::verify {
 namespace {
 
-std::vector<double> RealsOf(const Node& node, std::string_view attribute) {
+std::vector<double> FloatsOf(const Node& node, std::string_view attribute) {
   if (const auto* floats = node.attribute<std::vector<float>>(attribute)) return {floats->begin(), floats->end()};
   const auto* tensor = node.attribute<Tensor>(attribute);
-  return (tensor == nullptr ? std::nullopt : tensor->AsReals()).value_or(std::vector<double>());
+  return (tensor == nullptr ? std::nullopt : tensor->AsDoubles()).value_or(std::vector<double>());
 }
 
 // The constant that an input is first compared with, or centred by.
 std::vector<double> CentresOf(const Node& node) {
   constexpr std::array kCentring = {Op::kSub, Op::kGreater, Op::kGreaterOrEqual, Op::kLess, Op::kLessOrEqual};
-  if (!std::ranges::contains(kCentring, node.op())) return RealsOf(node, "offset");
+  if (!std::ranges::contains(kCentring, node.op())) return FloatsOf(node, "offset");
   const Tensor* constant = node.input(1)->contents();
-  return (constant == nullptr ? std::nullopt : constant->AsReals()).value_or(std::vector<double>());
+  return (constant == nullptr ? std::nullopt : constant->AsDoubles()).value_or(std::vector<double>());
 }
 
 void Add(int64_t feature, double number, Hints& hints) {
@@ -37,11 +37,11 @@ void AddNumbers(const Node& node, Hints& hints) {
   const Ints features = node.attribute_or("nodes_featureids", Ints());
   for (const char* name : {"nodes_values", "nodes_values_as_tensor", "nodes_splits"}) {
     // Leaves have a threshold of 0.
-    for (const auto [feature, threshold] : std::views::zip(features, RealsOf(node, name))) {
+    for (const auto [feature, threshold] : std::views::zip(features, FloatsOf(node, name))) {
       if (threshold != 0) Add(feature, threshold, hints);
     }
   }
-  const std::vector<double> vectors = RealsOf(node, "support_vectors");
+  const std::vector<double> vectors = FloatsOf(node, "support_vectors");
   const Shape* shape = node.input(0) == nullptr ? nullptr : node.input(0)->shape();
   const int64_t width = shape == nullptr || shape->empty() ? 0 : shape->back().number().value_or(0);
   for (const auto [index, number] : std::views::enumerate(vectors)) Add(width > 0 ? index % width : -1, number, hints);

@@ -11,7 +11,7 @@
 namespace whittle::verify {
 
 struct Hints {
-  // Numbers near which the answers change, and those of them that are known to belong to one feature.
+  // Numbers near which the outputs change, and those of them that are known to belong to one feature.
   std::vector<double> numbers;
   std::map<int64_t, std::vector<double>> by_feature;
   std::vector<int64_t> categories;

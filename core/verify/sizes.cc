@@ -32,18 +32,19 @@ void FindBroadcasts(const Dim& dim, std::unordered_set<const Atom*>& seen, std::
   }
 }
 
+// By name and not by the table, so that every vendor's convolutions count.
 bool Convolves(const Node* node) { return node->op_type().contains("Conv") || node->op_type() == "STFT"; }
 
 int64_t ExtentOf(const Shape& shape) {
   constexpr double kElements = 30'000;
-  constexpr int64_t kLongest = 4000;
+  constexpr int64_t kMaxLength = 4000;
   double room = kElements;
   int free_axes = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     room /= static_cast<double>(std::max<int64_t>(shape[axis].number().value_or(1), 1));
     free_axes += axis > 0 && !shape[axis].number() ? 1 : 0;
   }
-  return std::clamp<int64_t>(std::llround(std::pow(room, 1.0 / std::max(free_axes, 1))), 1, kLongest);
+  return std::clamp<int64_t>(std::llround(std::pow(room, 1.0 / std::max(free_axes, 1))), 1, kMaxLength);
 }
 
 }  // namespace
@@ -84,9 +85,9 @@ void SizeChooser::AddSymbols(const Value& input, bool is_convolved) {
       return other.second.is_leading == symbol.is_leading && (other.second.extent > 0) == (symbol.extent > 0);
     };
     // Dimensions with no name are mostly the same one in each input.
-    constexpr int64_t kMostRanks = 8;
+    constexpr int64_t kMaxRanks = 8;
     symbol.rank =
-        (atom->name.empty() ? static_cast<int64_t>(axis) : std::ranges::count_if(symbols_, is_alike)) % kMostRanks;
+        (atom->name.empty() ? static_cast<int64_t>(axis) : std::ranges::count_if(symbols_, is_alike)) % kMaxRanks;
     symbols_[atom->id] = symbol;
   }
 }

@@ -11,20 +11,20 @@
 
 namespace whittle::verify {
 
-using runtime::Answer, runtime::Feeds;
+using runtime::OutputValue, runtime::Feeds;
 
 inline constexpr const char* kCheckElsewhere = "check it in the runtime that will serve it";
 
 struct Trial {
   Feeds feeds;
-  std::vector<Answer> answers;  // The original's.
+  std::vector<OutputValue> output_values;  // The original's.
 };
 
 struct Trials {
   std::vector<Trial> compared;
   // The first trial's shapes with other values, to see whether the outputs follow them. With no sample it is among
   // `compared` too.
-  std::optional<Trial> twin;
+  std::optional<Trial> variant;
 };
 
 struct TrialRequest {
@@ -35,8 +35,13 @@ struct TrialRequest {
   const std::optional<Feeds>& sample;
 };
 
-// The inner error says why there is none.
-Result<std::expected<Trials, std::string>> FindTrials(const TrialRequest& request, runtime::Session& session);
+// Why two models cannot be compared.
+struct Obstacle {
+  std::string cause;
+  std::string remedy = kCheckElsewhere;
+};
+
+Result<std::expected<Trials, Obstacle>> FindTrials(const TrialRequest& request, runtime::Session& session);
 
 // As in "ids[2,7] mask[2,7]".
 std::string Describe(const Trial& trial);

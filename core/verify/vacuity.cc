@@ -12,12 +12,12 @@ bool HaveSameShapes(const Feeds& a, const Feeds& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) { return x.second.shape() == y.second.shape(); });
 }
 
-bool Varies(const Trials& trials, const Trial& twin, size_t output) {
+bool Varies(const Trials& trials, const Trial& variant, size_t output) {
   const auto differs = [&](const Trial& other) {
-    const Answer& a = other.answers[output];
-    const Answer& b = twin.answers[output];
+    const OutputValue& a = other.output_values[output];
+    const OutputValue& b = variant.output_values[output];
     // Other input sizes explain another shape, and nothing else.
-    const bool is_comparable = &other == &trials.compared.front() || HaveSameShapes(other.feeds, twin.feeds) ||
+    const bool is_comparable = &other == &trials.compared.front() || HaveSameShapes(other.feeds, variant.feeds) ||
                                std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape);
     return is_comparable && !AreIdentical(a, b);
   };
@@ -50,11 +50,12 @@ std::vector<std::string> FindVacuousOutputs(const Model& original, const Trials&
   const std::vector<bool> follows = FollowsValues(original);
   std::vector<std::string> reasons(follows.size());
   for (size_t output = 0; output < reasons.size(); ++output) {
-    const auto always = [&](bool (*holds)(const Answer&)) {
-      return std::ranges::all_of(trials.compared, [&](const Trial& trial) { return holds(trial.answers[output]); });
+    const auto always = [&](bool (*holds)(const OutputValue&)) {
+      return std::ranges::all_of(trials.compared,
+                                 [&](const Trial& trial) { return holds(trial.output_values[output]); });
     };
     const auto changes = [&](const Trial& trial) {
-      return !AreIdentical(trial.answers[output], trials.compared.front().answers[output]);
+      return !AreIdentical(trial.output_values[output], trials.compared.front().output_values[output]);
     };
     const bool should_vary =
         follows[output] || (!std::ranges::contains(follows, true) && std::ranges::none_of(trials.compared, changes));
@@ -62,7 +63,7 @@ std::vector<std::string> FindVacuousOutputs(const Model& original, const Trials&
       reasons[output] = "is all NaN";
     } else if (should_vary && always(IsEmpty)) {
       reasons[output] = "is always empty";
-    } else if (trials.twin && should_vary && !Varies(trials, *trials.twin, output)) {
+    } else if (trials.variant && should_vary && !Varies(trials, *trials.variant, output)) {
       reasons[output] = "does not depend on the inputs that were tried";
     }
   }

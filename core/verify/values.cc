@@ -7,12 +7,13 @@
 #include <limits>
 #include <unordered_set>
 
+#include "core/ops/op_def.h"
 #include "core/tensor/numbers.h"
 
 namespace whittle::verify {
 namespace {
 
-// What the readers of an integer input tell of it.
+// What the consumers of an integer input tell of it.
 struct Usage {
   // The fewest rows of any table that it indexes.
   std::optional<int64_t> rows;
@@ -20,9 +21,9 @@ struct Usage {
 };
 
 bool PassesValuesOn(const Node& node, size_t slot) {
-  constexpr std::array kMovers = {Op::kCast,  Op::kExpand,  Op::kFlatten, Op::kGather,    Op::kIdentity, Op::kReshape,
-                                  Op::kSlice, Op::kSqueeze, Op::kTile,    Op::kTranspose, Op::kUnsqueeze};
-  return node.op() == Op::kConcat || (slot == 0 && std::ranges::contains(kMovers, node.op()));
+  // Only a node's first output is followed, and a Split has more.
+  const bool moves = ops::HasTrait(node.op(), ops::Trait::kMovesData) && node.op() != Op::kSplit;
+  return node.op() == Op::kConcat || (slot == 0 && (moves || node.op() == Op::kCast));
 }
 
 std::optional<int64_t> RowsIndexedBy(const Node& node, size_t slot) {
@@ -46,8 +47,7 @@ Usage UsageOf(const Value& input) {
     for (const Use& use : value->uses()) {
       const Node& node = use.user();
       if (const auto rows = RowsIndexedBy(node, use.slot())) usage.rows = std::min(*rows, usage.rows.value_or(*rows));
-      const bool is_recurrent = node.op_type() == "LSTM" || node.op_type() == "GRU" || node.op_type() == "RNN";
-      usage.is_lengths |= is_recurrent && use.slot() == kLengthsSlot;
+      usage.is_lengths |= ops::NameHasTrait(node, ops::Trait::kRecurrent) && use.slot() == kLengthsSlot;
       if (PassesValuesOn(node, use.slot())) open.push_back(node.output(0));
     }
   }
@@ -85,7 +85,7 @@ Tensor MakeMarks(DType dtype, const Ints& shape, const ValueStyle& style, std::m
   const int64_t height = shape.rbegin()[has_channels_last ? 2 : 1];
   std::vector<bool> is_inked((width / kStroke + 1) * (height / kStroke + 1));
   for (auto&& cell : is_inked) cell = random() % 3 == 0;
-  const double light = IsFloatingPoint(dtype) ? style.spread : 127;
+  const double light = IsFloatingPoint(dtype) ? style.std_dev : 127;
   return MakeTensor(dtype, shape, [&](int64_t i) {
     const int64_t x = i / channels % width;
     const int64_t y = i / channels / width % height;
@@ -102,7 +102,7 @@ Tensor MakeFeatures(DType dtype, const Ints& shape, const ValueStyle& style, std
     if (style.hints == nullptr || style.hints->numbers.empty()) return normal(random) * std::pow(10, order(random));
     const auto own = style.hints->by_feature.find(shape.empty() ? 0 : i % shape.back());
     const double centre = AnyOf(own == style.hints->by_feature.end() ? style.hints->numbers : own->second, random);
-    return centre * (1 + style.spread * normal(random));
+    return centre * (1 + style.std_dev * normal(random));
   });
 }
 
@@ -117,11 +117,11 @@ Tensor MakeMask(DType dtype, const Ints& shape, std::mt19937& random) {
   });
 }
 
-Tensor MakeReals(DType dtype, const Ints& shape, const ValueStyle& style, std::mt19937& random) {
+Tensor MakeFloats(DType dtype, const Ints& shape, const ValueStyle& style, std::mt19937& random) {
   // A handful of numbers beside a larger input are settings, such as a speed or a temperature.
   const bool is_setting = shape.size() <= 1 && CountElements(shape) <= 4 && style.sequence_length > 1;
   std::uniform_real_distribution<double> positive(is_setting ? 0.6 : 0.05, 1);
-  std::normal_distribution<double> normal(0, style.spread);
+  std::normal_distribution<double> normal(0, style.std_dev);
   return MakeTensor(dtype, shape,
                     [&](int64_t /*i*/) { return is_setting || style.is_tame ? positive(random) : normal(random); });
 }
@@ -162,7 +162,7 @@ Tensor MakeValues(const Value& input, const Ints& shape, const ValueStyle& style
   if (IsCalled(input, "mask") && !shape.empty() && shape.back() > 1) return MakeMask(dtype, shape, random);
   if (IsCalled(input, "mask") && shape.size() > 1) return MakeTensor(dtype, shape, [](int64_t /*i*/) { return 1; });
   if (!IsFloatingPoint(dtype)) return MakeIntegers(input, shape, style, random);
-  return style.is_unscaled ? MakeFeatures(dtype, shape, style, random) : MakeReals(dtype, shape, style, random);
+  return style.is_unscaled ? MakeFeatures(dtype, shape, style, random) : MakeFloats(dtype, shape, style, random);
 }
 
 }  // namespace whittle::verify

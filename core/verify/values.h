@@ -9,14 +9,11 @@
 
 namespace whittle::verify {
 
-// The type that the runtime sees, once bfloat16 is widened.
-inline DType RunType(DType dtype) { return dtype == DType::kBfloat16 ? DType::kFloat : dtype; }
-
 bool CanMakeValues(const Value& input);
 
 struct ValueStyle {
   // Of floats. Small ones show a wrong epsilon, and large ones a wrong clamp.
-  double spread = 1;
+  double std_dev = 1;
   // Floats in (0, 1) and no integer past 1, for models that fail or give NaN on others.
   bool is_tame = false;
   // The length of the sequences that an input of lengths would describe.

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "core/base/report.h"
+#include "core/api/report.h"
 #include "core/base/text.h"
 #include "core/tensor/numbers.h"
 #include "core/verify/sizes.h"
@@ -23,8 +23,8 @@ constexpr double kNoiseMargin = 4;
 constexpr std::string_view kUnstable =
     "cannot be compared, since a change in the last bits of the original's own weights moves it as far";
 
-Verification Conclusion(Verdict verdict, std::string reason) {
-  return {.verdict = verdict, .reason = std::move(reason)};
+Verification Conclusion(Verdict verdict, std::string cause, std::string remedy) {
+  return {.verdict = verdict, .cause = std::move(cause), .remedy = std::move(remedy)};
 }
 
 Tolerance ToleranceFor(const Model& model, const Options& options) {
@@ -40,7 +40,7 @@ Tolerance ToleranceFor(const Model& model, const Options& options) {
 }
 
 // Empty if a caller of the original can call the candidate.
-std::string FindMisfit(const Graph& original, const Graph& candidate) {
+std::string FindInterfaceMismatch(const Graph& original, const Graph& candidate) {
   const std::vector<const Value*> offered = RequiredInputs(original);
   for (const Value* input : RequiredInputs(candidate)) {
     const auto same = std::ranges::find(offered, input->name(), &Value::name);
@@ -91,7 +91,7 @@ bool IsPastTolerance(std::span<const Deviation> deviations) {
   return std::ranges::any_of(deviations, [](const Deviation& each) { return each.excess > 1; });
 }
 
-bool AreSameAnswers(const std::vector<Answer>& a, const std::vector<Answer>& b) {
+bool AreSameOutputs(const std::vector<OutputValue>& a, const std::vector<OutputValue>& b) {
   return std::ranges::equal(a, b, AreIdentical);
 }
 
@@ -101,6 +101,7 @@ Verifier::Verifier(Request request)
     : request_(std::move(request)), tolerance_(ToleranceFor(request_.analysed, request_.options)) {
   for (const Port& port : request_.analysed.graph().ports()) outputs_.push_back(port.name);
   noise_.resize(outputs_.size());
+  session_options_.stop_token = request_.stop_token;
 }
 
 Result<Verification> Verifier::Check(const ModelFiles& candidate) {
@@ -114,26 +115,28 @@ Result<Verification> Verifier::Check(const ModelFiles& candidate) {
 
 Result<Verification> Verifier::Judge(const ModelFiles& candidate) {
   const ImportedModel imported = WHITTLE_TRY(ImportModel(candidate.model, candidate.open_data_file));
-  if (const std::string misfit = FindMisfit(request_.analysed.graph(), imported.model->graph()); !misfit.empty()) {
-    return Conclusion(Verdict::kFailed, misfit + "; check that these are the two models that you mean");
+  if (const std::string mismatch = FindInterfaceMismatch(request_.analysed.graph(), imported.model->graph());
+      !mismatch.empty()) {
+    return Conclusion(Verdict::kFailed, mismatch, "check that these are the two models that you mean");
   }
-  if (std::string obstacle = WHITTLE_TRY(PrepareTrials(*imported.model)); !obstacle.empty()) {
-    return Conclusion(Verdict::kNotChecked, std::move(obstacle));
+  if (const std::optional<Obstacle> obstacle = WHITTLE_TRY(PrepareTrials(*imported.model))) {
+    return Conclusion(Verdict::kNotChecked, obstacle->cause, obstacle->remedy);
   }
   const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate, session_options_));
   if (!deviations || !IsPastTolerance(*deviations)) return JudgeDeviations(candidate, deviations);
   const bool have_trials_changed = WHITTLE_TRY(KeepTrialsThatRepeat());
   if (!have_trials_changed) return JudgeDeviations(candidate, deviations);
-  if (trials_.compared.empty() || !WHITTLE_TRY(RefreshAnswers()))
-    return Conclusion(Verdict::kNotChecked, WhyNoneRepeats());
+  if (trials_.compared.empty() || !WHITTLE_TRY(RefreshOutputs()))
+    return Conclusion(Verdict::kNotChecked, "the original does not give the same answers twice", RemedyForInputs());
   return JudgeDeviations(candidate, WHITTLE_TRY(Measure(candidate, session_options_)));
 }
 
 Result<Verification> Verifier::JudgeDeviations(const ModelFiles& candidate, const RunResult<Deviations>& deviations) {
   if (!deviations) {
     candidate_is_broken_ = deviations.error().blames_model();
-    return Conclusion(Verdict::kNotChecked, "ONNX Runtime runs the original and not the result (" +
-                                                deviations.error().message + "); " + kCheckElsewhere);
+    return Conclusion(Verdict::kNotChecked,
+                      "ONNX Runtime runs the original and not the result (" + deviations.error().message + ")",
+                      kCheckElsewhere);
   }
   if (IsPastTolerance(*deviations) && tolerance_.widest > tolerance_.relative) WHITTLE_TRY(MeasureNoise());
   std::vector<OutputCheck> checks;
@@ -144,9 +147,9 @@ Result<Verification> Verifier::JudgeDeviations(const ModelFiles& candidate, cons
   if (const std::string refusal = WHITTLE_TRY(FindRefusalOfDefaultSession(candidate)); !refusal.empty()) {
     candidate_is_broken_ = fails_default_session_ = true;
     verification.verdict = Verdict::kNotChecked;
-    verification.reason = fmt::format(
-        "ONNX Runtime with its own optimizations on loads the original and not the result ({}); keep the original",
-        refusal);
+    verification.cause =
+        fmt::format("ONNX Runtime with its own optimizations on loads the original and not the result ({})", refusal);
+    verification.remedy = "keep the original";
   }
   return verification;
 }
@@ -155,34 +158,32 @@ Result<Verification> Verifier::JudgeDeviations(const ModelFiles& candidate, cons
 // and stands in the way only if no other moves.
 Verification Verifier::CombineOutputs(std::vector<OutputCheck> outputs) const {
   auto decisive = std::ranges::find(outputs, Verdict::kFailed, &OutputCheck::verdict);
-  if (decisive == outputs.end()) decisive = std::ranges::find(outputs, kUnstable, &OutputCheck::remark);
+  if (decisive == outputs.end()) decisive = std::ranges::find_if(outputs, &OutputCheck::is_unstable);
   const bool one_moves = std::ranges::any_of(
       std::views::zip(FollowsValues(request_.analysed), outputs),
       [](const auto& pair) { return std::get<0>(pair) && std::get<1>(pair).verdict == Verdict::kPassed; });
   if (decisive == outputs.end() && !one_moves)
     decisive = std::ranges::find(outputs, Verdict::kNotChecked, &OutputCheck::verdict);
   if (decisive == outputs.end()) return {.verdict = Verdict::kPassed, .outputs = std::move(outputs)};
-  return {.verdict = decisive->verdict, .reason = ReasonFor(*decisive), .outputs = std::move(outputs)};
+  Verification verification = ConcludeFrom(*decisive);
+  verification.outputs = std::move(outputs);
+  return verification;
 }
 
-std::string Verifier::ReasonFor(const OutputCheck& output) const {
+Verification Verifier::ConcludeFrom(const OutputCheck& output) const {
   if (output.verdict == Verdict::kFailed) {
     const bool is_rounded = output.relative_tolerance > 0 && std::isfinite(output.largest_error);
-    return fmt::format("in the output '{}', {}; {}", output.name, output.remark,
-                       is_rounded ? "if that much is acceptable, give --rtol or --atol" : "keep the original");
+    return Conclusion(output.verdict, fmt::format("in the output '{}', {}", output.name, output.remark),
+                      is_rounded ? "if that much is acceptable, give --rtol or --atol" : "keep the original");
   }
-  const bool may_be_exact = output.remark == kUnstable && request_.is_own_result;
-  const std::string remedy = RemedyForInputs() + std::string(may_be_exact ? ", or try --numerics exact" : "");
-  return fmt::format("the output '{}' {}; {}", output.name, output.remark, remedy);
+  const bool may_be_exact = output.is_unstable && request_.is_own_result;
+  return Conclusion(output.verdict, fmt::format("the output '{}' {}", output.name, output.remark),
+                    RemedyForInputs() + std::string(may_be_exact ? ", or try --numerics exact" : ""));
 }
 
 const char* Verifier::RemedyForInputs() const {
   if (!std::ranges::contains(FollowsValues(request_.analysed), true)) return kCheckElsewhere;
   return request_.sample ? "try a sample with other values" : "give real inputs with --sample";
-}
-
-std::string Verifier::WhyNoneRepeats() const {
-  return fmt::format("the original does not give the same answers twice; {}", RemedyForInputs());
 }
 
 // A kernel may read memory that it never wrote, or keep a state from one run to the next.
@@ -196,19 +197,20 @@ Result<bool> Verifier::KeepTrialsThatRepeat() {
   std::vector<Trial> kept;
   bool has_changed = false;
   for (auto&& [trial, once, again] : std::views::zip(trials_.compared, *first, *second)) {
-    const bool repeats = AreSameAnswers(once, again);
-    has_changed |= !repeats || !AreSameAnswers(once, trial.answers);
-    if (repeats) kept.push_back({.feeds = std::move(trial.feeds), .answers = std::move(once)});
+    const bool repeats = AreSameOutputs(once, again);
+    has_changed |= !repeats || !AreSameOutputs(once, trial.output_values);
+    if (repeats) kept.push_back({.feeds = std::move(trial.feeds), .output_values = std::move(once)});
   }
   trials_.compared = std::move(kept);
   return has_changed;
 }
 
-// What a run gives may hang on the runs before it, so the original sees just the trials that the candidate will.
-Result<RunResult<>> Verifier::RefreshAnswers() {
-  auto answers = WHITTLE_TRY(RunTrials(request_.original, OptionsForOriginal()));
-  if (!answers) return RunResult<>(std::unexpect, answers.error());
-  for (auto&& [trial, fresh] : std::views::zip(trials_.compared, *answers)) trial.answers = std::move(fresh);
+// What a run gives may depend on the runs before it, so the original sees just the trials that the candidate will.
+Result<RunResult<>> Verifier::RefreshOutputs() {
+  auto output_values = WHITTLE_TRY(RunTrials(request_.original, OptionsForOriginal()));
+  if (!output_values) return RunResult<>(std::unexpect, output_values.error());
+  for (auto&& [trial, fresh] : std::views::zip(trials_.compared, *output_values))
+    trial.output_values = std::move(fresh);
   vacuities_ = FindVacuousOutputs(request_.analysed, trials_);
   return RunResult<>();
 }
@@ -224,13 +226,13 @@ Result<std::string> Verifier::FindRefusalOfDefaultSession(const ModelFiles& cand
   return refusal.empty() || !WHITTLE_TRY(load(request_.original, OptionsForOriginal())).empty() ? "" : refusal;
 }
 
-Result<std::string> Verifier::PrepareTrials(const Model& candidate) {
+Result<std::optional<Obstacle>> Verifier::PrepareTrials(const Model& candidate) {
   if (outputs_.empty())
-    return request_.is_own_result ? "the model has no output; name one with --outputs" : "the model has no output";
+    return Obstacle{"the model has no output", request_.is_own_result ? "name one with --outputs" : ""};
   session_options_.seeded_apart = FindSharedRandomNodes(request_.analysed, candidate);
   {
     RunResult<Session> session = WHITTLE_TRY(Session::Load(request_.original, OptionsForOriginal()));
-    if (!session) return "ONNX Runtime cannot load the original (" + session.error().message + "); " + kCheckElsewhere;
+    if (!session) return Obstacle{"ONNX Runtime cannot load the original (" + session.error().message + ")"};
     runtime_version_ = session->runtime_version();
     auto trials = WHITTLE_TRY(FindTrials(
         {.original = request_.analysed, .candidate = candidate, .outputs = outputs_, .sample = request_.sample},
@@ -239,49 +241,54 @@ Result<std::string> Verifier::PrepareTrials(const Model& candidate) {
     trials_ = std::move(*trials);
   }
   vacuities_ = FindVacuousOutputs(request_.analysed, trials_);
-  if (RandomKeysOf(request_.analysed).empty()) return "";
+  if (RandomKeysOf(request_.analysed).empty()) return std::nullopt;
   // A random node goes on from where its last run left off, so the search has spoilt this session's sequence.
-  const RunResult<> ran = WHITTLE_TRY(RefreshAnswers());
-  return ran ? "" : "the original runs only by chance (" + ran.error().message + "); " + kCheckElsewhere;
+  const RunResult<> ran = WHITTLE_TRY(RefreshOutputs());
+  if (ran) return std::nullopt;
+  return Obstacle{"the original runs only by chance (" + ran.error().message + ")"};
 }
 
 runtime::SessionOptions Verifier::OptionsForOriginal(bool jitters) const {
-  return {.seeded_apart = session_options_.seeded_apart, .jitters = jitters, .embeds_small_tensors = true};
+  return {.seeded_apart = session_options_.seeded_apart,
+          .jitters = jitters,
+          .embeds_small_tensors = true,
+          .stop_token = request_.stop_token};
 }
 
-Result<RunResult<std::vector<std::vector<Answer>>>> Verifier::RunTrials(const ModelFiles& files,
-                                                                        const runtime::SessionOptions& options) const {
-  using Outcome = RunResult<std::vector<std::vector<Answer>>>;
+Result<RunResult<std::vector<std::vector<OutputValue>>>> Verifier::RunTrials(
+    const ModelFiles& files, const runtime::SessionOptions& options) const {
+  using Outcome = RunResult<std::vector<std::vector<OutputValue>>>;
   const ImportedModel imported = WHITTLE_TRY(ImportModel(files.model, files.open_data_file));
   const auto is_unknown = [&](const auto& feed) {
     return !std::ranges::contains(imported.model->graph().inputs(), feed.first, &Value::name);
   };
   RunResult<Session> session = WHITTLE_TRY(Session::Load(files, options));
   if (!session) return Outcome(std::unexpect, session.error());
-  std::vector<std::vector<Answer>> all;
+  std::vector<std::vector<OutputValue>> all;
   for (const Trial& trial : trials_.compared) {
     Feeds feeds = options.jitters ? Jittered(trial.feeds) : trial.feeds;
     // An optimizer may drop an input that nothing reads.
     std::erase_if(feeds, is_unknown);
-    RunResult<std::vector<Answer>> answers = WHITTLE_TRY(session->Run(feeds, outputs_));
-    if (!answers) return Outcome(std::unexpect, answers.error());
-    all.push_back(std::move(*answers));
+    RunResult<std::vector<OutputValue>> output_values = WHITTLE_TRY(session->Run(feeds, outputs_));
+    if (!output_values) return Outcome(std::unexpect, output_values.error());
+    all.push_back(std::move(*output_values));
   }
   return all;
 }
 
 Result<RunResult<Verifier::Deviations>> Verifier::Measure(const ModelFiles& files,
                                                           const runtime::SessionOptions& options) const {
-  return WHITTLE_TRY(RunTrials(files, options)).transform([&](const std::vector<std::vector<Answer>>& answers) {
-    Deviations deviations(outputs_.size());
-    for (size_t trial = 0; trial < answers.size(); ++trial) {
-      for (size_t output = 0; output < outputs_.size(); ++output) {
-        deviations[output] = Worse(
-            deviations[output], Compare(trials_.compared[trial].answers[output], answers[trial][output], tolerance_));
-      }
-    }
-    return deviations;
-  });
+  return WHITTLE_TRY(RunTrials(files, options))
+      .transform([&](const std::vector<std::vector<OutputValue>>& output_values) {
+        Deviations deviations(outputs_.size());
+        for (size_t trial = 0; trial < output_values.size(); ++trial) {
+          for (size_t output = 0; output < outputs_.size(); ++output) {
+            deviations[output] = Worse(deviations[output], Compare(trials_.compared[trial].output_values[output],
+                                                                   output_values[trial][output], tolerance_));
+          }
+        }
+        return deviations;
+      });
 }
 
 Result<> Verifier::MeasureNoise() {
@@ -305,6 +312,7 @@ OutputCheck Verifier::CheckOutput(size_t output, const Deviation& deviation) con
     std::tie(check.verdict, check.remark) = std::pair(Verdict::kFailed, deviation.remark);
   } else if (deviation.excess > widening) {
     std::tie(check.verdict, check.remark) = std::pair(Verdict::kNotChecked, kUnstable);
+    check.is_unstable = true;
   } else if (!vacuities_[output].empty()) {
     std::tie(check.verdict, check.remark) = std::pair(Verdict::kNotChecked, vacuities_[output]);
   } else if (widening > 1) {
@@ -316,7 +324,7 @@ OutputCheck Verifier::CheckOutput(size_t output, const Deviation& deviation) con
 Result<bool> Verifier::IsFaulty(const ModelFiles& candidate) {
   if (trials_.compared.empty()) {
     const ImportedModel imported = WHITTLE_TRY(ImportModel(candidate.model, candidate.open_data_file));
-    return !FindMisfit(request_.analysed.graph(), imported.model->graph()).empty();
+    return !FindInterfaceMismatch(request_.analysed.graph(), imported.model->graph()).empty();
   }
   if (fails_default_session_) return !WHITTLE_TRY(FindRefusalOfDefaultSession(candidate)).empty();
   const RunResult<Deviations> deviations = WHITTLE_TRY(Measure(candidate, session_options_));

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/findings.h"
-#include "core/base/options.h"
+#include "core/api/findings.h"
+#include "core/api/options.h"
 #include "core/verify/compare.h"
 #include "core/verify/trials.h"
 
@@ -26,6 +26,7 @@ class Verifier {
     Options options;
     // The candidate is made by this job, so other options can change it.
     bool is_own_result = true;
+    std::stop_token stop_token;
   };
 
   explicit Verifier(Request request);
@@ -44,27 +45,26 @@ class Verifier {
 
   Result<Verification> Judge(const ModelFiles& candidate);
   // Nothing if all is well, and otherwise why the original cannot be tried.
-  Result<std::string> PrepareTrials(const Model& candidate);
-  // One list of answers for each trial.
-  Result<RunResult<std::vector<std::vector<Answer>>>> RunTrials(const ModelFiles& files,
-                                                                const runtime::SessionOptions& options) const;
+  Result<std::optional<Obstacle>> PrepareTrials(const Model& candidate);
+  // One list of outputs for each trial.
+  Result<RunResult<std::vector<std::vector<OutputValue>>>> RunTrials(const ModelFiles& files,
+                                                                     const runtime::SessionOptions& options) const;
   Result<RunResult<Deviations>> Measure(const ModelFiles& files, const runtime::SessionOptions& options) const;
-  // A candidate is judged as it lies. The original need only give its answers.
+  // A candidate is judged as it lies. The original need only give its outputs.
   runtime::SessionOptions OptionsForOriginal(bool jitters = false) const;
-  // Widens the tolerances by how far rounding moves the original's own answers.
+  // Widens the tolerances by how far rounding moves the original's own outputs.
   Result<> MeasureNoise();
   // Runs the original afresh, twice. True if that changed the trials.
   Result<bool> KeepTrialsThatRepeat();
-  Result<runtime::RunResult<>> RefreshAnswers();
+  Result<runtime::RunResult<>> RefreshOutputs();
   // Empty if the candidate loads as it would be deployed, or if the original does not either.
   Result<std::string> FindRefusalOfDefaultSession(const ModelFiles& candidate) const;
   Result<Verification> JudgeDeviations(const runtime::ModelFiles& candidate,
                                        const runtime::RunResult<Deviations>& deviations);
   OutputCheck CheckOutput(size_t output, const Deviation& deviation) const;
   Verification CombineOutputs(std::vector<OutputCheck> outputs) const;
-  std::string ReasonFor(const OutputCheck& output) const;
+  Verification ConcludeFrom(const OutputCheck& output) const;
   const char* RemedyForInputs() const;
-  std::string WhyNoneRepeats() const;
 
   Request request_;
   std::vector<std::string> outputs_;

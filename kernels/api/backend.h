@@ -6,6 +6,7 @@
 #include <expected>
 #include <functional>
 #include <span>
+#include <stop_token>
 #include <string>
 
 #include "kernels/api/plan.h"
@@ -18,9 +19,9 @@ using Sink = std::function<bool(size_t result, std::span<const std::byte> block)
 
 // Hands bytes to a sink, in blocks of the most that it must take.
 inline bool Deliver(const Sink& sink, size_t result, std::span<const std::byte> bytes) {
-  constexpr size_t kMostBytes = size_t{1} << 20;
-  for (size_t at = 0; at < bytes.size(); at += kMostBytes) {
-    if (!sink(result, bytes.subspan(at, std::min(kMostBytes, bytes.size() - at)))) return false;
+  constexpr size_t kMaxBytes = size_t{1} << 20;
+  for (size_t at = 0; at < bytes.size(); at += kMaxBytes) {
+    if (!sink(result, bytes.subspan(at, std::min(kMaxBytes, bytes.size() - at)))) return false;
   }
   return true;
 }
@@ -29,7 +30,7 @@ struct Failure {
   enum class Kind : uint8_t {
     kData,      // `step` met values with no agreed answer. Another back end would fail too.
     kTooLarge,  // `step` cannot be cut into pieces that fit the device's buffers.
-    kHost,      // A Load or the sink returned false.
+    kHost,      // A Load or the sink returned false, or a stop was requested.
     kDevice,    // The device or its driver failed.
   };
 
@@ -52,8 +53,18 @@ class Backend {
   virtual std::string name() const = 0;
   virtual std::string device_name() const = 0;
 
-  // Every step must satisfy IsWellFormed.
-  virtual std::expected<void, Failure> Run(const Plan& plan, const Sink& sink) = 0;
+  // Every step must satisfy IsWellFormed. The CPU heeds a request to stop at each block, and a device, whose queue
+  // cannot be emptied, at each block of a result.
+  std::expected<void, Failure> Run(const Plan& plan, const Sink& sink, const std::stop_token& stop_token = {}) {
+    const Sink heeding = [&](size_t result, std::span<const std::byte> block) {
+      return !stop_token.stop_requested() && sink(result, block);
+    };
+    return Execute(plan, heeding, stop_token);
+  }
+
+ private:
+  virtual std::expected<void, Failure> Execute(const Plan& plan, const Sink& sink,
+                                               const std::stop_token& stop_token) = 0;
 };
 
 inline Failure Failure::OfFault(FaultCode fault, StepId step) {

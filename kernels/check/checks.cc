@@ -135,7 +135,7 @@ std::vector<Variant> VariantsOf(const OpenClDevice* device, int64_t side) {
     return variants;
   }
   const auto add = [&](const char* name, Tuning tuning, std::optional<int64_t> largest_buffer_bytes) {
-    tuning.least_chain_elements = side;
+    tuning.min_chain_elements = side;
     auto backend = MakeOpenClBackend(*device, {.tuning = tuning, .largest_buffer_bytes = largest_buffer_bytes});
     if (!backend) throw std::runtime_error(backend.error().message);
     variants.emplace_back(name, std::move(*backend));

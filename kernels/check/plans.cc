@@ -27,9 +27,9 @@ StepId PlanBuilder::Input(ScalarCode type, const std::vector<float>& values) {
   return Add(type, std::ssize(values), Load{.read = read, .memory = is_in_memory_ ? bytes->data() : nullptr});
 }
 
-StepId PlanBuilder::Random(ScalarCode type, int64_t count, int least) {
+StepId PlanBuilder::Random(ScalarCode type, int64_t count, int min) {
   std::vector<float> values(count);
-  for (float& value : values) value = static_cast<float>(least) + static_cast<float>(random_() % 200) / 4;
+  for (float& value : values) value = static_cast<float>(min) + static_cast<float>(random_() % 200) / 4;
   return Input(type, values);
 }
 

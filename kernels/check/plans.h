@@ -16,7 +16,7 @@ class PlanBuilder {
   StepId Add(ScalarCode type, int64_t count, decltype(Step::primitive) primitive);
   // Multiples of a quarter, or whole numbers, from `least` on and below `least + 50`. Their sums are exact in any
   // order.
-  StepId Random(ScalarCode type, int64_t count, int least = 1);
+  StepId Random(ScalarCode type, int64_t count, int min = 1);
   // The same, with every bit of a float in use.
   StepId Noise(int64_t count);
 

@@ -6,7 +6,7 @@
 #include <exception>
 #include <thread>
 
-#include "kernels/cpu/puller.h"
+#include "kernels/cpu/block_evaluator.h"
 #include "kernels/cpu/schedule.h"
 
 namespace whittle::kernels {
@@ -24,13 +24,14 @@ struct Division {
 // One run of a plan. Threads make the tasks of an array side by side, and hand them over in turn.
 class CpuRun {
  public:
-  CpuRun(const Plan& plan, const Sink& sink, cpu::Arithmetic& arithmetic, int threads)
+  CpuRun(const Plan& plan, const Sink& sink, cpu::Arithmetic& arithmetic, int threads,
+         const std::stop_token& stop_token = {})
       : plan_(plan),
         sink_(sink),
         arithmetic_(arithmetic),
         schedule_(cpu::MakeSchedule(plan, /*computes_strips=*/arithmetic.block_elements() == 0)),
         resident_(plan.steps.size()) {
-    for (int i = 0; i < threads; ++i) crew_.push_back({.puller = {plan, resident_, arithmetic}});
+    for (int i = 0; i < threads; ++i) crew_.push_back({.evaluator = {plan, resident_, arithmetic, stop_token}});
   }
 
   std::expected<void, Failure> Run() {
@@ -52,18 +53,18 @@ class CpuRun {
 
  private:
   struct Hand {
-    cpu::Puller puller;
+    cpu::BlockEvaluator evaluator;
     Buffer task;
   };
 
   Division Divide(StepId id) const {
     constexpr int64_t kTaskElements = int64_t{1} << 16;
-    constexpr double kMostWorkOfOneTask = 0x1p22;
+    constexpr double kMaxWorkOfOneTask = 0x1p22;
     const int64_t count = plan_.steps[id].count;
     const int64_t block =
         arithmetic_.block_elements() > 0 ? arithmetic_.block_elements() : schedule_[id].block_elements;
     int64_t task = std::max(block, kTaskElements);
-    if (schedule_[id].work > kMostWorkOfOneTask && count > 0 && count <= task)
+    if (schedule_[id].work > kMaxWorkOfOneTask && count > 0 && count <= task)
       task = (count - 1) / std::ssize(crew_) + 1;
     return {.block_elements = block, .task_elements = task, .tasks = (count + task - 1) / task};
   }
@@ -120,12 +121,13 @@ class CpuRun {
     const int64_t width = ByteWidth(task.type);
     if (whole == nullptr && hand.task.size() < task.count * width) hand.task = Buffer(task.count * width);
     task.out = whole == nullptr ? hand.task.data() : whole + task.first * width;
-    for (int64_t done = 0; done < task.count && !hand.puller.failure(); done += division.block_elements)
-      hand.puller.PullInto(id, task.first + done, std::min(division.block_elements, task.count - done), task.at(done));
+    for (int64_t done = 0; done < task.count && !hand.evaluator.failure(); done += division.block_elements)
+      hand.evaluator.PullInto(id, task.first + done, std::min(division.block_elements, task.count - done),
+                              task.at(done));
   }
 
   void HandOver(const Hand& hand, StepId id, const cpu::Block& task) {
-    failure_ = hand.puller.failure();
+    failure_ = hand.evaluator.failure();
     const std::optional<size_t>& result = schedule_[id].result;
     if (!failure_ && result && !Deliver(sink_, *result, {task.out, task.at(task.count)}))
       failure_ = {.kind = Failure::Kind::kHost, .step = id};
@@ -151,8 +153,8 @@ class CpuBackend final : public Backend {
 
   std::string name() const override { return "cpu"; }
   std::string device_name() const override { return "host"; }
-  std::expected<void, Failure> Run(const Plan& plan, const Sink& sink) override {
-    return CpuRun(plan, sink, arithmetic_, threads_).Run();
+  std::expected<void, Failure> Execute(const Plan& plan, const Sink& sink, const std::stop_token& stop_token) override {
+    return CpuRun(plan, sink, arithmetic_, threads_, stop_token).Run();
   }
 
  private:
@@ -164,9 +166,9 @@ class CpuBackend final : public Backend {
 
 std::unique_ptr<Backend> MakeCpuBackend(int threads) {
   // More would wait for the sink, which writes to one file.
-  constexpr int kMostThreads = 4;
+  constexpr int kMaxThreads = 4;
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  return std::make_unique<CpuBackend>(threads > 0 ? threads : std::clamp(cores, 1, kMostThreads));
+  return std::make_unique<CpuBackend>(threads > 0 ? threads : std::clamp(cores, 1, kMaxThreads));
 }
 
 std::expected<void, Failure> RunInBlocks(const Plan& plan, const Sink& sink, cpu::Arithmetic& arithmetic) {

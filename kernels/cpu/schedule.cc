@@ -9,11 +9,11 @@ namespace whittle::kernels::cpu {
 namespace {
 
 // Pulling recurses, with blocks of scratch at each level.
-constexpr int kMostPullDepth = 16;
+constexpr int kMaxPullDepth = 16;
 // A larger array is not held whole where strips of it will do.
 constexpr int64_t kLargeBytes = int64_t{4} << 20;
 // Each strip may be a system call.
-constexpr int64_t kShortestStrip = 64;
+constexpr int64_t kMinStripLength = 64;
 
 enum class Access : uint8_t { kInOrder, kInStrips, kRandom };
 
@@ -31,7 +31,7 @@ std::span<const View> ViewsOf(const Step& step) {
 std::vector<Read> ReadsOf(const Plan& plan, const Step& step) {
   std::vector<Read> reads;
   const auto add_strips = [&](StepId array, int64_t length) {
-    const bool pays = length >= kShortestStrip && plan.steps[array].bytes() > kLargeBytes;
+    const bool pays = length >= kMinStripLength && plan.steps[array].bytes() > kLargeBytes;
     reads.push_back({array, pays ? Access::kInStrips : Access::kRandom});
   };
   for (const View& view : ViewsOf(step)) {
@@ -73,9 +73,9 @@ bool IsCheap(const Plan& plan, const Step& step) {
 
 // Transpositions and products pay only on many whole rows at once. But each step that pulls them needs blocks as large.
 int64_t BlockElementsOf(const Step& step, int pull_depth) {
-  const int64_t most = (int64_t{1} << 22) / std::max(2 * pull_depth - 1, 1);
-  const auto band = [&](int64_t width, int64_t least_elements, int64_t least_rows) {
-    const int64_t elements = std::min(std::max(std::min(width, most) * least_rows, least_elements), most);
+  const int64_t max = (int64_t{1} << 22) / std::max(2 * pull_depth - 1, 1);
+  const auto band = [&](int64_t width, int64_t min_elements, int64_t min_rows) {
+    const int64_t elements = std::min(std::max(std::min(width, max) * min_rows, min_elements), max);
     return width > elements ? elements : elements / width * width;
   };
   // Each of its blocks reads all the indices.
@@ -95,7 +95,7 @@ void ChooseResidents(const Plan& plan, bool computes_strips, std::vector<Schedul
     Schedule& own = schedule[id];
     const Step& step = plan.steps[id];
     if (own.readers == 0) continue;
-    own.is_resident |= (own.readers > 1 && !IsCheap(plan, step)) || own.pull_depth >= kMostPullDepth ||
+    own.is_resident |= (own.readers > 1 && !IsCheap(plan, step)) || own.pull_depth >= kMaxPullDepth ||
                        (own.is_read_in_strips && std::ranges::any_of(ViewsOf(step), IsTransposition));
     own.is_resident |= own.is_read_in_strips && !computes_strips && !std::holds_alternative<Load>(step.primitive);
     for (const auto [array, access] : ReadsOf(plan, step)) {
@@ -112,11 +112,11 @@ void ChooseResidents(const Plan& plan, bool computes_strips, std::vector<Schedul
 }  // namespace
 
 bool IsTransposition(const View& view) {
-  constexpr int64_t kLeastSide = 8;
+  constexpr int64_t kMinSide = 8;
   if (view.axes.size() < 2) return false;
   const Axis& down = view.axes.end()[-2];
   const Axis& across = view.axes.back();
-  return down.stride == 1 && across.stride > 1 && down.size >= kLeastSide && across.size >= kLeastSide;
+  return down.stride == 1 && across.stride > 1 && down.size >= kMinSide && across.size >= kMinSide;
 }
 
 std::vector<Schedule> MakeSchedule(const Plan& plan, bool computes_strips) {

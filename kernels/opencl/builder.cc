@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kOptions = "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt";
 // Models can ask for any number of chains, so a program takes the place of an earlier one with the same hash.
-constexpr size_t kMostFiles = 1024;
+constexpr size_t kMaxFiles = 1024;
 
 std::string BuildLog(cl_program program, cl_device_id device) {
   size_t size = 0;
@@ -55,7 +55,7 @@ BuiltProgram Builder::Build(const std::string& source) const {
   if (folder_.empty()) return FromSource(source);
   const std::string key = DeviceText(device_, CL_DEVICE_NAME) + "\n" + DeviceText(device_, CL_DEVICE_VERSION) + "\n" +
                           DeviceText(device_, CL_DRIVER_VERSION) + "\n" + kOptions + "\n" + source + '\0';
-  const fs::path path = folder_ / std::to_string(std::hash<std::string>()(key) % kMostFiles);
+  const fs::path path = folder_ / std::to_string(std::hash<std::string>()(key) % kMaxFiles);
   if (BuiltProgram cached = FromFile(path, key)) return cached;
   BuiltProgram program = FromSource(source);
   Store(path, key, BinaryOf(program.get()));

@@ -113,39 +113,39 @@ __kernel void chain(long count{0}, __global VECTOR_OF({1})* out, __global int* f
 }  // namespace
 
 std::optional<size_t> TransposedAxis(const View& view) {
-  constexpr int64_t kLeastSide = 8;
+  constexpr int64_t kMinSide = 8;
   const auto runs = std::ranges::find(view.axes, 1, &Axis::stride);
-  const bool pays = runs != view.axes.end() && runs->size >= kLeastSide && view.axes.back().stride > 1 &&
-                    view.axes.back().size >= kLeastSide;
+  const bool pays = runs != view.axes.end() && runs->size >= kMinSide && view.axes.back().stride > 1 &&
+                    view.axes.back().size >= kMinSide;
   return pays ? std::optional<size_t>(runs - view.axes.begin()) : std::nullopt;
 }
 
 Chains::Chains(const Plan& plan, const Tuning& tuning)
     : plan_(plan), readers_(plan.steps.size()), is_inside_(plan.steps.size()), chains_(plan.steps.size()) {
   // A kernel's arguments must fit 1 KiB, of which each input takes 152 bytes.
-  constexpr size_t kMostInputs = 6;
+  constexpr size_t kMaxInputs = 6;
   for (const StepId result : plan.results) ++readers_[result];
   for (const Step& step : plan.steps) {
     for (const StepId operand : OperandsOf(step)) ++readers_[operand];
   }
   for (StepId id = plan.steps.size(); id-- > 0;) {
     const size_t operands = ElementwiseOperands(plan.steps[id]).size();
-    size_t room = kMostInputs - operands;
-    if (!is_inside_[id] && operands > 0 && plan.steps[id].count >= tuning.least_chain_elements)
+    size_t room = kMaxInputs - operands;
+    if (!is_inside_[id] && operands > 0 && plan.steps[id].count >= tuning.min_chain_elements)
       Grow(chains_[id], id, room);
   }
 }
 
 // `room` is how many more inputs the chain can take.
 void Chains::Grow(Chain& chain, StepId id, size_t& room) {
-  constexpr size_t kMostSteps = 16;
+  constexpr size_t kMaxSteps = 16;
   chain.steps.insert(std::ranges::lower_bound(chain.steps, id), id);
   for (const View& view : ElementwiseOperands(plan_.steps[id])) {
     const Step& source = plan_.steps[view.array];
     const size_t operands = ElementwiseOperands(source).size();
     const bool is_read_whole = view.is_contiguous() && view.count() == source.count;
     if (operands == 0 || operands - 1 > room || !is_read_whole || readers_[view.array] > 1 ||
-        chain.steps.size() == kMostSteps) {
+        chain.steps.size() == kMaxSteps) {
       chain.inputs.push_back(view);
       continue;
     }

@@ -111,10 +111,10 @@ class DeviceRun {
 
   // Allocation is slow, and layers repeat their sizes. Kernels run in order, so a later one may take a buffer at once.
   void Release(StepId id) {
-    constexpr size_t kMostSpares = 2;
+    constexpr size_t kMaxSpares = 2;
     if (--readers_[id] > 0) return;
     spares_.emplace_back(plan_.steps[id].bytes(), std::move(buffers_[id]));
-    if (spares_.size() > kMostSpares) spares_.pop_front();
+    if (spares_.size() > kMaxSpares) spares_.pop_front();
   }
 
   Buffer AllocateForKernel(int64_t bytes) {
@@ -218,11 +218,11 @@ class DeviceRun {
 
   // Few results would leave most of the device idle, so each is then made in parts, which a second kernel joins.
   void Launch(StepId id, const Step& step, const Reduce& reduce) {
-    constexpr int64_t kLeastItemsEach = 16;
+    constexpr int64_t kMinItemsEach = 16;
     const Slab& slab = reduce.data;
     const int64_t items = WorkItemsOf(slab);
-    const int64_t most_parts = plan_.steps[slab.array].count / (items * tuning_.vector * kLeastItemsEach);
-    const int64_t parts = std::min(tuning_.busy_items / items, most_parts);
+    const int64_t max_parts = plan_.steps[slab.array].count / (items * tuning_.vector * kMinItemsEach);
+    const int64_t parts = std::min(tuning_.busy_items / items, max_parts);
     if (parts <= 1)
       return StartReduction(id, reduce.op, slab, 1, {step.type, buffers_[slab.array]}, {step.type, buffers_[id]});
     const ScalarCode wide = step.type == kF32 ? kF64 : step.type;
@@ -236,7 +236,7 @@ class DeviceRun {
   // reduced one. Zero lanes stands for the first.
   cl_int LanesOf(const Slab& slab) const {
     constexpr int64_t kLongInnerAxis = 16;
-    const uint64_t worth_sharing = std::clamp<int64_t>(slab.extent / tuning_.vector / 2, 1, tuning_.most_lanes);
+    const uint64_t worth_sharing = std::clamp<int64_t>(slab.extent / tuning_.vector / 2, 1, tuning_.max_lanes);
     return slab.inner >= kLongInnerAxis ? 0 : static_cast<cl_int>(std::bit_floor(worth_sharing));
   }
 

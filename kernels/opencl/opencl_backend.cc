@@ -20,7 +20,8 @@ class OpenClBackend final : public Backend {
   std::string name() const override { return "opencl"; }
   std::string device_name() const override { return device_name_; }
 
-  std::expected<void, Failure> Run(const Plan& plan, const Sink& sink) override {
+  std::expected<void, Failure> Execute(const Plan& plan, const Sink& sink,
+                                       const std::stop_token& /*stop_token*/) override {
     const auto fits = [&](const Step& step) { return step.bytes() <= session_.largest_bytes(); };
     try {
       return (std::ranges::all_of(plan.steps, fits) ? opencl::RunWhole : opencl::RunInPieces)(session_, plan, sink);

@@ -121,9 +121,9 @@ class DeviceArithmetic final : public cpu::Arithmetic {
 
 std::expected<void, Failure> RunInPieces(Session& session, const Plan& plan, const Sink& sink) {
   // Larger pieces would gain nothing, and the host has some of them for each step of a chain.
-  constexpr int64_t kMostElements = int64_t{1} << 24;
+  constexpr int64_t kMaxElements = int64_t{1} << 24;
   // A reduction holds two rows of the widest type in one buffer.
-  const int64_t piece_elements = std::clamp<int64_t>(session.largest_bytes() / 16, 1, kMostElements);
+  const int64_t piece_elements = std::clamp<int64_t>(session.largest_bytes() / 16, 1, kMaxElements);
   for (StepId id = 0; id < plan.steps.size(); ++id) {
     const auto* product = std::get_if<MatMul>(&plan.steps[id].primitive);
     if (product != nullptr && product->k > piece_elements) {

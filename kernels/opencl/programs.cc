@@ -73,14 +73,14 @@ Program Programs::Reduce(std::string entry_point, MapCode op, ScalarCode in, Sca
 
 Program Programs::MatMul(ScalarCode type, int64_t k) const {
   // The rank of a low-rank update should not be padded to a deep tile.
-  constexpr int kLeastDepth = 16;
+  constexpr int kMinDepth = 16;
   const Tuning::Product& sizes = tuning_.product;
   // Wrapping arithmetic is the same for both kinds of integer.
   std::string source = Define("T", IsReal(type) ? TypeName(type) : "ulong") +
                        Define("MULTIPLY_ADD(a, b, sum)", IsReal(type) ? "fma(a, b, sum)" : "(a * b + sum)") +
                        Define("GROUP_ACROSS", sizes.group_across) + Define("GROUP_DOWN", sizes.group_down) +
                        Define("ROWS", sizes.rows) + Define("VECTORS", sizes.vectors) +
-                       Define("DEPTH", k < sizes.depth ? kLeastDepth : sizes.depth);
+                       Define("DEPTH", k < sizes.depth ? kMinDepth : sizes.depth);
   return Of("matmul", source.append(embedded::matmul), sizes.group_across * sizes.group_down);
 }
 

@@ -14,7 +14,7 @@ struct Program {
   int group_size = 0;
 };
 
-// An element's type in OpenCL C. Halves are held as their bits.
+// An element's type in OpenCL C. Float16 values are held as their bits.
 std::string TypeName(ScalarCode type);
 // The formulas of a compute type, whose functions have `suffix` after their names.
 std::string FormulasFor(ScalarCode type, const std::string& suffix);

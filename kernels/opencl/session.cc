@@ -74,8 +74,8 @@ Buffer Session::HoldingNumber(cl_int number) {
 
 Call Session::Prepare(const Program& program) {
   // Models can ask for any number of chains.
-  constexpr size_t kMostKernels = 256;
-  if (kernels_.size() > kMostKernels) kernels_.clear();
+  constexpr size_t kMaxKernels = 256;
+  if (kernels_.size() > kMaxKernels) kernels_.clear();
   Kernel& kernel = kernels_[program.entry_point + program.source];
   if (!kernel) {
     kernel = Create<Kernel>("clCreateKernel", clCreateKernel, builder_.Build(program.source).get(),

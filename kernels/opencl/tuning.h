@@ -11,7 +11,7 @@ struct Tuning {
   // A work-item is a turn of a loop there, so it needs whole vector registers and long runs to itself.
   static constexpr Tuning ForCpu() {
     return {.vector = 16,
-            .most_lanes = 1,
+            .max_lanes = 1,
             .busy_items = 1 << 13,
             .tile = 64,
             .tile_rows_at_once = 64,
@@ -20,7 +20,7 @@ struct Tuning {
 
   int group = 256;               // Work-items in a group.
   int vector = 4;                // Elements that a work-item loads at once.
-  int most_lanes = 256;          // Work-items that share one sum.
+  int max_lanes = 256;           // Work-items that share one sum.
   int64_t busy_items = 1 << 18;  // Work-items that keep the whole device busy.
   int tile = 32;                 // The side of a transposed square.
   int tile_rows_at_once = 8;
@@ -35,7 +35,7 @@ struct Tuning {
   } product;
 
   // A chain's own kernel takes up to a second to build, so smaller arrays go step by step through general ones.
-  int64_t least_chain_elements = 1 << 16;
+  int64_t min_chain_elements = 1 << 16;
 };
 
 }  // namespace whittle::kernels

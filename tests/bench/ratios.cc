@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "core/base/sha256.h"
-#include "proto/durations.h"
+#include "rpc/durations.h"
 #include "tests/bench/load_test.h"
 #include "tests/service/calls.h"
 

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "core/base/text.h"
-#include "proto/durations.h"
-#include "proto/status.h"
+#include "rpc/durations.h"
+#include "rpc/status.h"
 #include "tests/bench/load_test.h"
 #include "tests/service/calls.h"
 
@@ -140,17 +140,17 @@ std::vector<Behaviour> Behaviours() {
           {"left downloading", 1, &Client::LeftDownloading, {right, "DOWNLOAD_STALLED"}}};
 }
 
-struct Tally {
+struct RuleCounters {
   std::map<std::string, int> ends;
   int unexpected = 0;
   int crashed = 0;
 };
 
-Tally MakeCalls(const Server& server, const std::vector<Sample>& samples, int calls, unsigned first_seed) {
+RuleCounters MakeCalls(const Server& server, const std::vector<Sample>& samples, int calls, unsigned first_seed) {
   const std::vector<Behaviour> behaviours = Behaviours();
   std::vector<double> shares;
   for (const Behaviour& behaviour : behaviours) shares.push_back(behaviour.share);
-  Tally tally;
+  RuleCounters counters;
   std::mutex mutex;
   std::atomic<int> left = calls;
   const auto run_client = [&](unsigned seed) {
@@ -160,15 +160,15 @@ Tally MakeCalls(const Server& server, const std::vector<Sample>& samples, int ca
       const Behaviour& behaviour = behaviours[choose(client.random())];
       const std::string end = (client.*behaviour.call)();
       const std::scoped_lock lock(mutex);
-      ++tally.ends[behaviour.name + ": " + end];
-      tally.unexpected += behaviour.ends.contains(end) || end == "WORKER_CRASHED" ? 0 : 1;
-      tally.crashed += end == "WORKER_CRASHED" ? 1 : 0;
+      ++counters.ends[behaviour.name + ": " + end];
+      counters.unexpected += behaviour.ends.contains(end) || end == "WORKER_CRASHED" ? 0 : 1;
+      counters.crashed += end == "WORKER_CRASHED" ? 1 : 0;
     }
   };
   std::vector<std::jthread> clients;
   for (int i = 0; i < kClients; ++i) clients.emplace_back(run_client, first_seed + i);
   clients.clear();
-  return tally;
+  return counters;
 }
 
 void KillWorkers(const std::stop_token& stop, Server& server, std::set<pid_t>& killed) {
@@ -206,16 +206,17 @@ void Soak(Scorecard& card) {
   const Stopwatch stopwatch;
   std::set<pid_t> killed;
   std::jthread killer(KillWorkers, std::ref(server), std::ref(killed));
-  const Tally tally = MakeCalls(server, samples, kCalls, 0);
+  const RuleCounters counters = MakeCalls(server, samples, kCalls, 0);
   killer = {};
   Scorecard::Note(fmt::format("{} calls from {} clients", kCalls, kClients),
                   fmt::format("{:.1f} s", SecondsOf(stopwatch.elapsed())));
-  for (const auto& [end, count] : tally.ends) Scorecard::Note("  " + end, fmt::to_string(count));
+  for (const auto& [end, count] : counters.ends) Scorecard::Note("  " + end, fmt::to_string(count));
   const auto crashes = static_cast<int>(server.Metric(R"(whittle_worker_restarts_total{cause="crashed"})"));
-  card.Check("workers that died, and calls that it cost", fmt::format("{}, {}", crashes, tally.crashed),
-             std::max(crashes, tally.crashed) <= std::ssize(killed),
+  card.Check("workers that died, and calls that it cost", fmt::format("{}, {}", crashes, counters.crashed),
+             std::max(crashes, counters.crashed) <= std::ssize(killed),
              fmt::format("at most the {} killed", killed.size()));
-  card.Check("calls that ended as they should not", fmt::to_string(tally.unexpected), tally.unexpected == 0, "none");
+  card.Check("calls that ended as they should not", fmt::to_string(counters.unexpected), counters.unexpected == 0,
+             "none");
 
   const bool is_at_rest = server.ComesToRest() && server.Reports("whittle_ready_workers 2");
   card.Check("spool, places and workers", is_at_rest ? "all free" : "some held", is_at_rest, "all free");

@@ -3,9 +3,9 @@
 #include <absl/strings/str_split.h>
 
 #include "client/cli/option_flags.h"
-#include "core/pipeline/job.h"
-#include "proto/convert.h"
-#include "proto/credentials.h"
+#include "core/job/job.h"
+#include "rpc/convert.h"
+#include "rpc/credentials.h"
 #include "tests/fuzz/harness.h"
 
 namespace whittle::test {
@@ -42,7 +42,7 @@ void TryFlags(std::vector<std::string> words) {
   }
   v1::Options arrived;
   Require(arrived.ParseFromString(options.SerializeAsString()), "the options can be sent");
-  const Result<> checked = FromProto(arrived).and_then(CheckOptions);
+  const Result<> checked = FromProto(arrived).and_then([](const Options& parsed) { return CheckOptions(parsed); });
   if (!checked) RequireCleanRefusal(checked.error());
 }
 

@@ -1,13 +1,13 @@
 // The reader of --sample. The input is tried as an archive and, since a checksum guards what is in one, as an array.
+#include "core/numpy/npy.h"
+#include "core/numpy/npz.h"
 #include "core/tensor/numbers.h"
-#include "core/verify/npy.h"
-#include "core/verify/npz.h"
 #include "tests/fuzz/harness.h"
 
 namespace whittle::test {
 namespace {
 
-constexpr int64_t kMostBytes = 1 << 20;
+constexpr int64_t kMaxBytes = 1 << 20;
 
 void RequireWhole(const Tensor& array) {
   if (array.dtype() == DType::kString) {
@@ -20,8 +20,8 @@ void RequireWhole(const Tensor& array) {
 }
 
 void Try(std::string_view bytes) {
-  if (const auto array = verify::ParseNpy(bytes)) RequireWhole(*array);
-  const auto arrays = verify::ReadNpz(*FileInMemory(bytes), kMostBytes);
+  if (const auto array = numpy::ParseNpy(bytes)) RequireWhole(*array);
+  const auto arrays = numpy::ReadNpz(*FileInMemory(bytes), kMaxBytes);
   if (!arrays) {
     RequireCleanRefusal(arrays.error());
     return;

@@ -6,8 +6,8 @@
 
 #include <map>
 
-#include "core/pipeline/job.h"
-#include "proto/convert.h"
+#include "core/job/job.h"
+#include "rpc/convert.h"
 #include "server/field_count.h"
 #include "server/spool.h"
 #include "server/upload.h"

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/fold/closed_nodes.h"
 #include "core/onnx/onnx_schemas.h"
 #include "core/onnx/protos.h"
 #include "core/ops/forms.h"
-#include "core/passes/closed_nodes.h"
 #include "core/pipeline/optimize.h"
 #include "core/runtime/ort_interpreter.h"
 #include "tests/support/files.h"
@@ -57,7 +57,7 @@ class Evaluator {
   Interpreter::Outcome Interpret(const Model& model) {
     Interpreter::Outcome outcome = interpreter_->Run(model).value();
     // An interpreter gives up after a few crashes.
-    if (!outcome && outcome.error().contains("budget")) {
+    if (!outcome && outcome.error().text.contains("budget")) {
       interpreter_ = std::make_unique<runtime::OrtInterpreter>(scratch_, 0);
       outcome = interpreter_->Run(model).value();
     }

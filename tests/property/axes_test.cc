@@ -7,8 +7,8 @@
 #include <ranges>
 
 #include "core/axes/steps.h"
-#include "core/ops/lowering.h"
 #include "core/ops/operands.h"
+#include "core/ops/plan_builder.h"
 #include "kernels/cpu/cpu_backend.h"
 
 namespace whittle::axes {
@@ -53,7 +53,7 @@ class Counting {
   }
 
  private:
-  ops::Lowering lowering_;
+  ops::PlanBuilder lowering_;
   ops::Array array_;
 };
 

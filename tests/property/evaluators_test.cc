@@ -30,8 +30,8 @@ class Writer {
     return choices.begin()[Between(0, std::ssize(choices) - 1)];
   }
 
-  Ints AnyShape(int64_t least_rank = 0) {
-    Ints shape(Between(least_rank, 3));
+  Ints AnyShape(int64_t min_rank = 0) {
+    Ints shape(Between(min_rank, 3));
     for (int64_t& size : shape) size = Between(0, 15) == 0 ? 0 : Between(1, 4);
     return shape;
   }
@@ -43,9 +43,9 @@ class Writer {
   }
 
   // Some of the axes of a rank, in any order and either spelling.
-  Ints SomeAxes(size_t rank, int64_t least) {
+  Ints SomeAxes(size_t rank, int64_t min) {
     Ints axes = Permutation(rank);
-    axes.resize(Between(least, std::ssize(axes)));
+    axes.resize(Between(min, std::ssize(axes)));
     for (int64_t& axis : axes) axis -= OneOf<int64_t>({0, static_cast<int64_t>(rank)});
     return axes;
   }
@@ -274,7 +274,7 @@ std::string RandomUse(const ops::OpDef& def, Writer& w) {
   }
   if (def.name.starts_with("Reduce")) return Reduction(w, def.name);
   return Elementwise(w, def.name,
-                     def.inputs.most == ops::Arity::kAny ? w.Between(1, 3) : static_cast<int64_t>(def.inputs.least));
+                     def.inputs.max == ops::Arity::kAny ? w.Between(1, 3) : static_cast<int64_t>(def.inputs.min));
 }
 
 // Returns whether the node folded.
@@ -301,7 +301,7 @@ bool IsInexactOnReals(std::string_view op) {
 }
 
 void CheckEveryEvaluator(const Options& options) {
-  for (size_t op = 0; op < static_cast<size_t>(Op::kCount); ++op) {
+  for (size_t op = 0; op < ops::OpCount(); ++op) {
     const ops::OpDef& def = ops::DefOf(static_cast<Op>(op));
     // The text syntax has no sparse tensors.
     if (def.evaluate == nullptr || def.op == Op::kConstant) continue;

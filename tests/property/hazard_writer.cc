@@ -122,7 +122,7 @@ class HazardWriter : GraphText {
   }
 
   // A node that could never run, on sizes that only folding makes plain.
-  std::string Misfit(const std::string& split) {
+  std::string Mismatch(const std::string& split) {
     switch (Between(0, 5)) {
       case 0:
         return Node("Add", {split, Reals({4}, 1)});
@@ -143,7 +143,7 @@ class HazardWriter : GraphText {
     const std::string target = Node("Concat", {List({0, 2}), Node("Div", {SizeOf("x", 1), List({2})})}, "axis = 0");
     const std::string split = Node("Reshape", {"x", target});
     const auto step = [&](const std::string& state) {
-      return Node("Add", {state, Node("ReduceMax", {Misfit(split)}, "keepdims = 0")});
+      return Node("Add", {state, Node("ReduceMax", {Mismatch(split)}, "keepdims = 0")});
     };
     if (Between(0, 1) == 0) return Loop(Cast(Never(), DType::kInt64), step);
     return If(Never(), [&] { return Names{step("x")}; }, [&] { return Names{Node("Neg", {"x"})}; });

@@ -2,7 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "core/base/options.h"
+#include "core/api/options.h"
 
 namespace whittle::test {
 

@@ -15,7 +15,7 @@
 #include <ranges>
 #include <set>
 
-#include "core/passes/catalogue.h"
+#include "core/pipeline/catalogue.h"
 #include "core/rules/fusion.h"
 #include "tests/property/graph_writer.h"
 #include "tests/property/near_misses.h"

@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "core/ir/print.h"
-#include "core/passes/catalogue.h"
+#include "core/pipeline/catalogue.h"
+#include "core/rewrite/pass.h"
 #include "tests/rules/text_case.h"
 #include "tests/support/models.h"
 
@@ -27,8 +28,8 @@ std::string Canonical(const onnx::ModelProto& model) {
 
 void ExpectFaithful(const TextCase& text_case, const onnx::ModelProto& original, const Optimized& result,
                     Tolerance tolerance) {
-  if (CheckerComplaint(original).empty()) {
-    EXPECT_EQ(CheckerComplaint(result.model()), "");
+  if (CheckerError(original).empty()) {
+    EXPECT_EQ(CheckerError(result.model()), "");
   }
   if (!text_case.Has("no-run")) {
     EXPECT_EQ(Difference(original.SerializeAsString(), result.bytes(), text_case.Trials(original), tolerance), "");
@@ -37,20 +38,20 @@ void ExpectFaithful(const TextCase& text_case, const onnx::ModelProto& original,
 
 void ExpectLimits(const TextCase& text_case, const Optimized& result) {
   for (const std::string& line : text_case.Directives("keep")) {
-    for (const auto& [op_type, least] : ParsePairs(line)) EXPECT_GE(result.Count(op_type), least) << op_type;
+    for (const auto& [op_type, min] : ParsePairs(line)) EXPECT_GE(result.Count(op_type), min) << op_type;
   }
-  for (const std::string& most : text_case.Directives("max-nodes")) {
-    EXPECT_LE(result.summary.output.size.nodes, std::stoll(most)) << Canonical(result.model());
+  for (const std::string& max : text_case.Directives("max-nodes")) {
+    EXPECT_LE(result.summary.output.size.nodes, std::stoll(max)) << Canonical(result.model());
   }
-  for (const std::string& most : text_case.Directives("max-bytes"))
-    EXPECT_LE(std::ssize(result.bytes()), std::stoll(most));
+  for (const std::string& max : text_case.Directives("max-bytes"))
+    EXPECT_LE(std::ssize(result.bytes()), std::stoll(max));
 }
 
 // Rules that claim to keep every bit are held to that.
 Tolerance ToleranceOf(const Optimized& result) {
   for (const Pass& pass : AllPasses()) {
     for (const Rule& rule : pass.rules) {
-      const bool rounds = rule.numerics != Numerics::kExact || pass.name == "fold" || pass.name == "materialize";
+      const bool rounds = rule.exactness != Exactness::kBitExact || pass.name == "fold" || pass.name == "materialize";
       if (rounds && result.Applied(rule.name) > 0) return Tolerance::kRounding;
     }
   }

@@ -73,8 +73,10 @@ std::vector<Feeds> TextCase::Trials(const onnx::ModelProto& model) const {
 }
 
 Options TextCase::RequestOptions() const {
-  static const std::map<std::string, Target> kTargets = {
-      {"portable", Target::kPortable}, {"onnxruntime", Target::kOnnxRuntime}, {"shader", Target::kShader}};
+  static const std::map<std::string, Target> kTargets = {{"onnx", Target::kOnnx},
+                                                         {"portable", Target::kPortable},
+                                                         {"onnxruntime", Target::kOnnxRuntime},
+                                                         {"shader", Target::kShader}};
   Options options{.keeps_training = Has("keep-training")};
   for (const std::string& name : Directives("target")) options.target = kTargets.at(name);
   for (const std::string& opset : Directives("opset")) options.opset = std::stoll(opset);
@@ -86,11 +88,11 @@ std::vector<TextCase> ReadCases(const fs::path& folder) {
   for (const fs::path name : ListFiles(folder)) {
     if (name.extension() != ".onnxtxt") continue;
     const std::string text = ReadFile(folder / name);
-    if (!text.starts_with("# case: ")) {
+    if (!text.contains("# case: ")) {
       cases.push_back(MakeCase(name.stem(), "", text));
       continue;
     }
-    for (const std::string& section : Split(text, "# case: ")) {
+    for (const std::string& section : Split(text.substr(text.find("# case: ")), "# case: ")) {
       const size_t end_of_title = section.find('\n');
       cases.push_back(MakeCase(name.stem(), section.substr(0, end_of_title), section.substr(end_of_title)));
     }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/options.h"
+#include "core/api/options.h"
 #include "tests/support/files.h"
 #include "tests/support/runtime.h"
 

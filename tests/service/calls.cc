@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <grpcpp/create_channel.h>
 
-#include "proto/status.h"
+#include "rpc/status.h"
 
 namespace whittle::test {
 

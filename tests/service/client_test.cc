@@ -44,6 +44,31 @@ TEST_F(Client, WaitsAsLongAsTheServerHintsAndTriesAgain) {
   EXPECT_EQ(server.Records(R"(select(.request_id == "order-7") | .reason)"), "\"QUEUE_FULL\"\n\"OK\"\n");
 }
 
+TEST_F(Client, AStopEndsALocalRunAndLeavesNothing) {
+  std::stop_source source;
+  request_.stop_token = source.get_token();
+  request_.on_event = [&](const v1::Event& event) {
+    if (event.progress().stage() == v1::STAGE_EXPORTING) source.request_stop();
+  };
+  EXPECT_EQ(client::OptimizeLocally(request_).error_or(Error()).reason, Reason::kCancelled);
+  ExpectNothingWritten();
+}
+
+TEST_F(Client, AStopEndsAnUploadOrAPauseAndLeavesNothing) {
+  WriteFile(request_.input, HeavyModel(8 << 20).SerializeAsString());
+  std::optional<Server> server(std::in_place);
+  const client::Client client(server->address(), {.retries = 1000});
+  for (const bool is_reachable : {true, false}) {
+    if (!is_reachable) server.reset();
+    std::stop_source source;
+    request_.stop_token = source.get_token();
+    request_.on_transfer = [&](client::Direction, int64_t, int64_t) { source.request_stop(); };
+    request_.on_retry = [&](const Error&, std::chrono::milliseconds) { source.request_stop(); };
+    EXPECT_EQ(client.Optimize(request_).error_or(Error()).reason, Reason::kCancelled);
+    ExpectNothingWritten();
+  }
+}
+
 TEST_F(Client, OutlivesARestartInTheMiddleOfItsDownload) {
   WriteFile(request_.input, HeavyModel(40 << 20).SerializeAsString());
   std::optional<Server> server(std::in_place);

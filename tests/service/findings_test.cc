@@ -81,7 +81,7 @@ TEST_F(Findings, ACutKeepsWhatItsEndsNeed) {
   const auto cut = [&](Words flags) {
     flags.insert_range(flags.begin(), Words{"optimize", "a.onnx", "out.onnx", "--verify", "--report", "r.json"});
     EXPECT_EQ(Run(flags).err, "");
-    EXPECT_EQ(CheckerComplaint(ParseBinary(Read("out.onnx"))), "");
+    EXPECT_EQ(CheckerError(ParseBinary(Read("out.onnx"))), "");
     return Query(
         R"([.output.size.nodes, (.interfaceChanges[] | .kind[5:8] + " " + .name + " " + .after)] | join(", "))");
   };

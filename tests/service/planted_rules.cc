@@ -1,13 +1,12 @@
 // Rules with the kinds of subtle faults that verification is there to catch.
+
+#include <algorithm>
+
+#include "client/cli/commands.h"
+#include "core/rewrite/pass.h"
 #include "core/rewrite/patch.h"
-#include "core/rules/rules.h"
 
-namespace whittle::test {
-
-// The linker's names for rules::ControlFlow, and for what is called in its place.
-std::vector<Rule> RealRules() asm("__real__ZN7whittle5rules11ControlFlowEv");
-std::vector<Rule> PlantedRules() asm("__wrap__ZN7whittle5rules11ControlFlowEv");
-
+namespace whittle {
 namespace {
 
 // Takes 1e-6 for the default of 1e-5.
@@ -23,18 +22,21 @@ Outcome DropSquareTranspose(const Node& root, Patch& patch) {
 }
 
 // Gives a model that no runtime loads.
-Outcome AddMistypedAttribute(const Node& root, Patch& patch) {
-  return patch.Replace(patch.Emit(Op::kElu, {root.input(0)}, {{.name = "alpha", .value = std::string("one")}}));
+Outcome AddUnknownMode(const Node& root, Patch& patch) {
+  return patch.Replace(
+      patch.Emit(Op::kGelu, {root.input(0)}, {{.name = "approximate", .value = std::string("roughly")}}));
+}
+
+Catalogue WithPlantedRules() {
+  Catalogue catalogue = AllPasses();
+  std::vector<Rule>& rules = std::ranges::find(catalogue, "clean", &Pass::name)->rules;
+  rules.push_back({"planted-epsilon", "", {Op::kLayerNormalization}, Exactness::kBitExact, DropEpsilon});
+  rules.push_back({"planted-axes", "", {Op::kTranspose}, Exactness::kBitExact, DropSquareTranspose});
+  rules.push_back({"planted-attribute", "", {Op::kAtan}, Exactness::kBitExact, AddUnknownMode});
+  return catalogue;
 }
 
 }  // namespace
+}  // namespace whittle
 
-std::vector<Rule> PlantedRules() {
-  std::vector<Rule> rules = RealRules();
-  rules.push_back({.name = "planted-epsilon", .roots = {Op::kLayerNormalization}, .apply = DropEpsilon});
-  rules.push_back({.name = "planted-axes", .roots = {Op::kTranspose}, .apply = DropSquareTranspose});
-  rules.push_back({.name = "planted-attribute", .roots = {Op::kAtan}, .apply = AddMistypedAttribute});
-  return rules;
-}
-
-}  // namespace whittle::test
+int main(int count, char** words) { return whittle::cli::Main(count, words, whittle::WithPlantedRules()); }

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "core/pipeline/job.h"
+#include "core/job/job.h"
 #include "tests/support/files.h"
 
 namespace whittle::test {
@@ -86,12 +86,12 @@ int64_t Optimized::Applied(std::string_view rule) const {
 std::vector<std::string> Optimized::Declines(std::string_view rule) const {
   std::vector<std::string> reasons;
   if (const RuleStatistics* found = FindRule(summary, rule)) {
-    for (const DeclineStatistics& decline : found->declines) reasons.push_back(decline.reason);
+    for (const DeclineStatistics& decline : found->declines) reasons.push_back(ToString(decline.refusal));
   }
   return reasons;
 }
 
-Result<Optimized> TryOptimize(const Files& files, const Options& options) {
+Result<Optimized> TryOptimize(const Files& files, const Options& options, const Surroundings& surroundings) {
   // One for the process, so that each OpenCL kernel is built once. It is never destroyed, since the driver may go
   // first.
   static auto* backends = new Backends;
@@ -103,9 +103,12 @@ Result<Optimized> TryOptimize(const Files& files, const Options& options) {
                   return results[name] = WHITTLE_TRY(File::CreateScratch(fs::temp_directory_path()));
                 },
                 .scratch = WHITTLE_TRY(File::CreateScratch(fs::temp_directory_path())),
+                .catalogue = surroundings.catalogue,
+                .stop_token = surroundings.stop_token,
                 .verifies_each_commit = true};
   Observer silent;
-  Optimized optimized{.summary = WHITTLE_TRY(RunJob(job, *backends, silent))};
+  Optimized optimized{.summary = WHITTLE_TRY(
+                          RunJob(job, *backends, surroundings.observer != nullptr ? *surroundings.observer : silent))};
   for (const auto& [name, file] : results) optimized.files[name] = WHITTLE_TRY(file->Read(0, file->size()));
   return optimized;
 }
@@ -117,7 +120,7 @@ Optimized Optimize(const onnx::ModelProto& model, const Options& options, Files 
   return std::move(*optimized);
 }
 
-std::string CheckerComplaint(const onnx::ModelProto& model) {
+std::string CheckerError(const onnx::ModelProto& model) {
   try {
     onnx::checker::check_model(model);
   } catch (const std::exception& error) {

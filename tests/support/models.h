@@ -4,10 +4,12 @@
 #include <onnx/onnx_pb.h>
 
 #include <map>
+#include <stop_token>
 #include <string>
 
-#include "core/base/report.h"
+#include "core/api/report.h"
 #include "core/onnx/import.h"
+#include "core/pipeline/catalogue.h"
 
 namespace whittle::test {
 
@@ -37,12 +39,18 @@ struct Optimized {
   Summary summary;
 };
 
+struct Surroundings {
+  const Catalogue* catalogue = &AllPasses();
+  Observer* observer = nullptr;
+  std::stop_token stop_token;
+};
+
 // Runs the whole job, with the IR verified after each commit.
-Result<Optimized> TryOptimize(const Files& files, const Options& options = {});
+Result<Optimized> TryOptimize(const Files& files, const Options& options = {}, const Surroundings& surroundings = {});
 // Throws on an error.
 Optimized Optimize(const onnx::ModelProto& model, const Options& options = {}, Files data_files = {});
 
 // What ONNX's checker says, or nothing if the model is valid.
-std::string CheckerComplaint(const onnx::ModelProto& model);
+std::string CheckerError(const onnx::ModelProto& model);
 
 }  // namespace whittle::test

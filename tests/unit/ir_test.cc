@@ -6,6 +6,7 @@
 #include "core/onnx/onnx_schemas.h"
 #include "core/ops/op_def.h"
 #include "core/pipeline/optimize.h"
+#include "core/runtime/types.h"
 #include "tests/support/files.h"
 #include "tests/support/models.h"
 
@@ -70,19 +71,69 @@ TEST(Verifier, FindsAValueThatLeftItsBody) {
   EXPECT_FALSE(Verify(model));
 }
 
+void ExpectSameAttribute(const ops::AttributeDef& declared, const onnx::OpSchema::Attribute& standard) {
+  using Kind = ops::AttributeDef::Kind;
+  using Proto = onnx::AttributeProto;
+  const std::map<Kind, Proto::AttributeType> types = {
+      {Kind::kInt, Proto::INT},       {Kind::kFlag, Proto::INT},
+      {Kind::kFloat, Proto::FLOAT},   {Kind::kString, Proto::STRING},
+      {Kind::kInts, Proto::INTS},     {Kind::kFloats, Proto::FLOATS},
+      {Kind::kTensor, Proto::TENSOR}, {Kind::kSparseTensor, Proto::SPARSE_TENSOR},
+      {Kind::kGraph, Proto::GRAPH}};
+  EXPECT_EQ(types.at(declared.kind), standard.type);
+  const Proto& fallback = standard.default_value;
+  EXPECT_TRUE(!fallback.has_i() || fallback.i() == declared.default_int) << fallback.i();
+  EXPECT_TRUE(!fallback.has_f() || fallback.f() == declared.default_float) << fallback.f();
+  EXPECT_TRUE(!fallback.has_s() || fallback.s() == declared.default_string) << fallback.s();
+}
+
+void ExpectSchemasAttributes(const ops::OpDef& def, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(std::string(def.name), opset);
+  ASSERT_NE(schema, nullptr) << def.name << " " << opset;
+  for (const auto& [name, attribute] : schema->attributes()) {
+    SCOPED_TRACE(testing::Message() << def.name << " " << opset << " " << name);
+    const ops::AttributeDef* declared = def.attributes.Find(name);
+    ASSERT_NE(declared, nullptr);
+    // SoftmaxAxis knows the older default, and a Clip's missing bound follows its type.
+    if ((def.axes != ops::Axes::kSoftmax || opset >= 13) && def.op != Op::kClip)
+      ExpectSameAttribute(*declared, attribute);
+  }
+}
+
+TEST(OpTable, AnAttributeOfTheWrongKindMakesANodeOpaque) {
+  const auto op_of = [](const std::string& alpha) {
+    const auto imported = Import(ParseModel("g (float[2] x) => (float[2] y) { y = Elu <alpha = " + alpha + "> (x) }"));
+    return (*imported.value().model->graph().nodes().begin()).op();
+  };
+  EXPECT_EQ(op_of("2.0"), Op::kElu);
+  EXPECT_EQ(op_of("2"), Op::kOpaque);
+}
+
+TEST(OpTable, TraitsHoldByNameForOpaqueFormsAndForOtherDomains) {
+  const auto imported = Import(ParseModel(R"(<ir_version: 8, opset_import: ["" : 17, "other" : 1]>
+      g (float[2] x) => (float[2] a, float[2] b, float[2] c, float[2] d) { a = Floor <unheard = 1> (x) b = Hardmax(x) c = other.TopK(x) d = other.Unheard(x) })"));
+  std::vector<bool> has_trait;
+  for (const Node& node : imported.value().model->graph().nodes()) {
+    EXPECT_EQ(node.op(), Op::kOpaque);
+    has_trait.push_back(ops::NameHasTrait(node, ops::Trait::kOrdersValues));
+  }
+  EXPECT_THAT(has_trait, testing::ElementsAre(true, true, true, false));
+}
+
 // A new attribute in libonnx must be read by the row's functions before the row may list it.
-TEST(OpTable, HasARowForEachOpThatListsItsSchemasAttributes) {
-  for (auto op = static_cast<size_t>(Op::kReturn) + 1; op < static_cast<size_t>(Op::kCount); ++op) {
-    const ops::OpDef& def = ops::DefOf(static_cast<Op>(op));
-    ASSERT_EQ(def.op, static_cast<Op>(op));
-    if (def.op == Op::kConstant || def.op == Op::kOptional) continue;  // Their other forms are opaque on purpose.
-    for (int64_t opset = def.first_opset; opset <= ops::kNewestOpset; ++opset) {
-      const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(std::string(def.name), static_cast<int>(opset));
-      ASSERT_NE(schema, nullptr) << def.name << " " << opset;
-      for (const auto& [name, attribute] : schema->attributes()) {
-        EXPECT_THAT(" " + std::string(def.attributes) + " ", HasSubstr(" " + name + " ")) << def.name << " " << opset;
-      }
-    }
+TEST(OpTable, EachRowHasItsSchemasAttributesWithTheirKindsAndDefaults) {
+  for (auto index = static_cast<size_t>(Op::kReturn) + 1; index < ops::OpCount(); ++index) {
+    const auto op = static_cast<Op>(index);
+    const ops::OpDef& def = ops::DefOf(op);
+    ASSERT_EQ(def.op, op);
+    EXPECT_EQ(runtime::MayBeRandom(def.name), ops::HasTrait(op, ops::Trait::kRandom)) << def.name;
+    if (def.domain == ops::Domain::kMicrosoft) continue;
+    EXPECT_NE(onnx::OpSchemaRegistry::Schema(std::string(def.name), std::string(ops::DomainName(def.domain))), nullptr)
+        << def.name;
+    // The other forms of the last two are opaque on purpose.
+    if (ops::HasTrait(op, ops::Trait::kTraitsOnly) || op == Op::kConstant || op == Op::kOptional) continue;
+    for (auto opset = static_cast<int>(def.first_opset); opset <= ops::kNewestOpset; ++opset)
+      ExpectSchemasAttributes(def, opset);
   }
   EXPECT_EQ(onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second, ops::kNewestOpset);
 }

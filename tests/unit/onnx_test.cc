@@ -156,7 +156,7 @@ TEST(RoundTrip, ValueInfoIsFreshAndKeepsTheNamesThatHold) {
 TEST(RoundTrip, AnOutputMayBeListedTwice) {
   const ModelProto model = ParseModel("g (float x) => (float y, float y) { a = Neg(x) y = Neg(a) }");
   const ModelProto result = Optimize(model).model();
-  EXPECT_EQ(CheckerComplaint(result), "");
+  EXPECT_EQ(CheckerError(result), "");
   EXPECT_EQ(result.graph().output(1).name(), "y");
 }
 

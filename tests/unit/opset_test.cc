@@ -86,7 +86,7 @@ TEST(Opset, ReachesSubgraphsAndFunctionsThatStay) {
   const Optimized result = Optimize(model, RaisingOnly(21));
   ASSERT_EQ(result.model().functions_size(), 1);
   EXPECT_EQ(result.model().functions(0).opset_import(0).version(), 21);
-  EXPECT_EQ(CheckerComplaint(result.model()), "");
+  EXPECT_EQ(CheckerError(result.model()), "");
   std::vector<Feeds> trials(2, RandomFeeds(model));
   trials[0]["c"].values = {0};
   trials[1]["c"].values = {1};

@@ -38,7 +38,7 @@ TEST(WeightFolds, ASharedWeightIsCopiedOnlyIfThereIsRoom) {
   const auto model =
       WithWeights("c = Conv <pads = [1,1,1,1]> (x, w) m = Mul(c, k) r = Relu(m) y = Conv <pads = [1,1,1,1]> (r, w)");
   const Optimized tight = Optimize(model, {.max_growth_bytes = 2048});
-  EXPECT_THAT(tight.Declines("fold-into-earlier-layer"), Contains(kOverGrowthLimit));
+  EXPECT_THAT(tight.Declines("fold-into-earlier-layer"), Contains(ToString(kOverGrowthLimit)));
   EXPECT_EQ(tight.summary.output.size.nodes, 4);
   const Optimized roomy = Optimize(model);
   EXPECT_EQ(roomy.summary.output.size.nodes, 3);
@@ -59,7 +59,7 @@ TEST(ShaderTarget, ASharedWeightIsPaddedOnceAndOutsideTheLimit) {
   EXPECT_EQ(result.Count("whittle.shader::Conv3x3"), 1);
   EXPECT_LT(result.bytes().size(), 32 * 32 * 12 * 4 + 4096);
   EXPECT_THAT(result.summary.warnings, testing::ElementsAre(testing::Field(&Warning::code, "TARGET_GROWTH")));
-  EXPECT_EQ(CheckerComplaint(result.model()), "");
+  EXPECT_EQ(CheckerError(result.model()), "");
   EXPECT_EQ(DifferenceFrom(model, result), "");
   EXPECT_TRUE(Optimize(result.model(), options).bytes() == result.bytes()) << "a second run changes the result";
   // Any other target opens the functions again.
@@ -72,7 +72,7 @@ TEST(ShaderTarget, ItsFunctionsFollowARaisedOpset) {
   const Optimized once = Optimize(model, {.target = Target::kShader});
   const Optimized raised = Optimize(once.model(), {.target = Target::kShader, .opset = 18});
   EXPECT_EQ(raised.Count("whittle.shader::Clip"), 1);
-  EXPECT_EQ(CheckerComplaint(raised.model()), "");
+  EXPECT_EQ(CheckerError(raised.model()), "");
   EXPECT_EQ(DifferenceFrom(model, raised), "");
 }
 
@@ -114,7 +114,7 @@ TEST(Attention, IsFusedOnAnInputThatMayBeEmptyOnlyIfAskedAndThenWithAWarning) {
 TEST(Freezing, MakesConstantsOfDefaults) {
   const auto model =
       ParseModel("g (float[2] x, float[2] k) => (float[2] y) <float[2] k = {1,2}> { n = Neg(k) y = Add(x, n) }");
-  EXPECT_THAT(Optimize(model).Declines("fold-constants"), Contains(kOverridable));
+  EXPECT_THAT(Optimize(model).Declines("fold-constants"), Contains(ToString(kOverridable)));
   const Optimized frozen = Optimize(model, {.freezes_initializers = true});
   EXPECT_EQ(frozen.model().graph().input_size(), 1);
   EXPECT_EQ(frozen.summary.output.size.nodes, 1);

@@ -10,7 +10,7 @@ namespace {
 using runtime::OrtError;
 
 // It goes past the list of forms that may be folded.
-runtime::RunResult<std::vector<runtime::Answer>> Fold(const std::string& text) {
+runtime::RunResult<std::vector<runtime::OutputValue>> Fold(const std::string& text) {
   const TempFolder folder;
   WriteFile(folder / "m", ParseModel(text).SerializeAsString());
   Scratch scratch(File::CreateScratch(folder.path()).value());

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <ranges>
 
-#include "core/runtime/program/older_spellings.h"
+#include "core/runtime/program/downgrades.h"
 #include "core/runtime/program/ort.h"
 
 namespace whittle::runtime {
@@ -34,11 +34,11 @@ RunResult<LoadedModel> Load(std::string_view model) {
   return LoadedModel::Load(WHITTLE_TRY(MakeRunnable(model, nullptr, {})), /*optimizes=*/false);
 }
 
-RunResult<LoadedModel> LoadInAnySpelling(std::string_view model) {
+RunResult<LoadedModel> LoadAtAnyOpset(std::string_view model) {
   RunResult<LoadedModel> loaded = Load(model);
   if (loaded) return loaded;
-  for (const std::string& spelling : OlderSpellingsOf(model)) {
-    loaded = Load(spelling);
+  for (const std::string& sequence : DowngradesOf(model)) {
+    loaded = Load(sequence);
     if (loaded) break;
   }
   return loaded;
@@ -52,17 +52,17 @@ bool HaveSameBytes(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-RunResult<std::vector<Answer>> Fold(const File& model, const std::vector<std::string>& outputs) {
+RunResult<std::vector<OutputValue>> Fold(const File& model, const std::vector<std::string>& outputs) {
   LimitProcessorTime();
   const HeapBudget budget = BudgetFor(model.size());
   OrtHeap().Reset(0, budget);
-  const LoadedModel loaded = WHITTLE_TRY(LoadInAnySpelling(WHITTLE_TRY(Map(model)).bytes));
+  const LoadedModel loaded = WHITTLE_TRY(LoadAtAnyOpset(WHITTLE_TRY(Map(model)).bytes));
   const auto run_on = [&](uint8_t filler) {
     OrtHeap().Reset(filler, budget);
     return loaded.Run({}, outputs);
   };
-  std::vector<Answer> first = WHITTLE_TRY(run_on(kFirstFiller));
-  const std::vector<Answer> second = WHITTLE_TRY(run_on(kSecondFiller));
+  std::vector<OutputValue> first = WHITTLE_TRY(run_on(kFirstFiller));
+  const std::vector<OutputValue> second = WHITTLE_TRY(run_on(kSecondFiller));
   if (std::ranges::equal(std::views::join(first), std::views::join(second), HaveSameBytes)) return first;
   return std::unexpected(OrtError{.message = "it leaves some of the result unwritten"});
 }

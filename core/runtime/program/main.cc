@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <optional>
 
+#include "core/api/report.h"
 #include "core/base/child_process.h"
-#include "core/base/report.h"
 #include "core/runtime/channel.h"
 #include "core/runtime/program/fold.h"
 #include "core/runtime/program/ort.h"
@@ -34,8 +34,8 @@ class Server {
       Acknowledge(Load());
       return;
     }
-    const RunResult<std::vector<Answer>> answers = command == Command::kRun ? Run() : FoldNext();
-    if (Acknowledge(answers)) channel_.PutAnswers(*answers);
+    const RunResult<std::vector<OutputValue>> output_values = command == Command::kRun ? Run() : FoldNext();
+    if (Acknowledge(output_values)) channel_.PutOutputs(*output_values);
   }
 
   // True for a success.
@@ -60,14 +60,14 @@ class Server {
     return {};
   }
 
-  RunResult<std::vector<Answer>> Run() {
+  RunResult<std::vector<OutputValue>> Run() {
     const Feeds feeds = channel_.TakeFeeds();
     const std::vector<std::string> outputs = channel_.TakeTexts();
     if (!model_) return std::unexpected(OrtError{.message = "no model is loaded"});
     return model_->Run(feeds, outputs);
   }
 
-  RunResult<std::vector<Answer>> FoldNext() {
+  RunResult<std::vector<OutputValue>> FoldNext() {
     const std::shared_ptr<const File> file = channel_.TakeFile();
     return Fold(*file, channel_.TakeTexts());
   }

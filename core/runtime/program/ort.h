@@ -8,6 +8,10 @@
 #include "core/runtime/program/heap.h"
 #include "core/runtime/program/runnable.h"
 
+namespace Ort {
+struct Session;
+}  // namespace Ort
+
 namespace whittle::runtime {
 
 // Gives its version. The rest may be used only once this has succeeded.
@@ -19,13 +23,13 @@ class LoadedModel {
  public:
   static RunResult<LoadedModel> Load(Runnable runnable, bool optimizes);
 
-  // One answer for each name.
-  RunResult<std::vector<Answer>> Run(const Feeds& feeds, const std::vector<std::string>& outputs) const;
+  // One value for each name.
+  RunResult<std::vector<OutputValue>> Run(const Feeds& feeds, const std::vector<std::string>& outputs) const;
 
  private:
   // The runtime may point into them.
   std::vector<std::shared_ptr<const void>> weights_;
-  std::shared_ptr<OrtSession> session_;
+  std::shared_ptr<Ort::Session> session_;
 };
 
 }  // namespace whittle::runtime

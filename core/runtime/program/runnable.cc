@@ -20,9 +20,9 @@ namespace {
 using onnx::AttributeProto, onnx::TensorProto;
 
 // Shape inference reads small constants, and cannot reach those outside the model.
-constexpr size_t kLargestEmbeddedBytes = 8192;
+constexpr size_t kMaxEmbeddedBytes = 8192;
 // Smaller tensors are mostly settings, such as the scales of a Resize.
-constexpr size_t kLeastJitteredBytes = 64;
+constexpr size_t kMinJitteredBytes = 64;
 
 std::string WidenBfloat16(std::string_view halves) {
   std::string floats(halves.size() * 2, '\0');
@@ -30,7 +30,7 @@ std::string WidenBfloat16(std::string_view halves) {
   return floats;
 }
 
-// Moves floats, and the bit patterns of halves, out of their own fields.
+// Moves floats, and the bit patterns of float16 values, out of their own fields.
 void MakeRaw(TensorProto& tensor) {
   if (tensor.data_type() == TensorProto::FLOAT && !tensor.float_data().empty()) {
     tensor.set_raw_data(tensor.float_data().data(), tensor.float_data_size() * sizeof(float));
@@ -63,7 +63,7 @@ bool NamesElementType(const AttributeProto& attribute) {
   return attribute.has_i() && std::ranges::contains(kNames, attribute.name());
 }
 
-// With its optimizations off, the runtime fails to load a Cast from half to half, which float16 converters leave
+// With its optimizations off, the runtime fails to load a Cast from float16 to float16, which float16 converters leave
 // behind.
 void ReplaceIdleCasts(onnx::GraphProto& graph) {
   std::set<std::string_view> halves;
@@ -157,7 +157,7 @@ class Adapter {
     const bool was_outside = tensor.data_location() == TensorProto::EXTERNAL;
     // A runtime refuses an external operand that shape inference reads, and so must this one.
     const auto stays_outside = [&](size_t size) {
-      if (size <= kLargestEmbeddedBytes) return was_outside && size > 0 && !options_.embeds_small_tensors;
+      if (size <= kMaxEmbeddedBytes) return was_outside && size > 0 && !options_.embeds_small_tensors;
       return true;
     };
     if (was_outside) {
@@ -168,7 +168,7 @@ class Adapter {
         PlaceOutside(tensor, bytes);
         return {};
       }
-      has_embedded_operand_ |= bytes.size() <= kLargestEmbeddedBytes && stays_outside(bytes.size());
+      has_embedded_operand_ |= bytes.size() <= kMaxEmbeddedBytes && stays_outside(bytes.size());
       tensor.set_raw_data(bytes);
     }
     if (changes) MakeRaw(tensor);
@@ -176,7 +176,7 @@ class Adapter {
       tensor.set_data_type(TensorProto::FLOAT);
       tensor.set_raw_data(WidenBfloat16(tensor.raw_data()));
     }
-    if (options_.jitters && tensor.raw_data().size() >= kLeastJitteredBytes) {
+    if (options_.jitters && tensor.raw_data().size() >= kMinJitteredBytes) {
       Jitter(static_cast<DType>(tensor.data_type()), *tensor.mutable_raw_data());
     }
     if (may_stay_outside && stays_outside(tensor.raw_data().size())) {

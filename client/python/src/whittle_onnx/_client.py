@@ -19,7 +19,7 @@ from whittle_onnx._options import build_options
 from whittle_onnx._publication import Destination
 from whittle_onnx._result import ModelArgument, PathArgument, Result, run_on_files
 from whittle_onnx._status import error_of, hinted_delay_seconds
-from whittle_onnx._upload import Upload, display_name, find_files, plan_upload
+from whittle_onnx._upload import Upload, attachments_of, display_name, find_files, plan_upload
 from whittle_onnx.v1 import service_pb2 as service
 from whittle_onnx.v1.options_pb2 import Options
 from whittle_onnx.v1.report_pb2 import Summary
@@ -133,7 +133,7 @@ class Client:
 
         def job(source: Path, output: Path) -> Summary:
             files = find_files(source)
-            arrays = [Path(binding.file) for binding in chosen.binds if binding.file]
+            arrays = [Path(getattr(holder, field)) for holder, field in attachments_of(chosen)]
             others = [*self._credentials.files(), *([] if sample is None else [Path(sample)])]
             destination = Destination(output, {name: file.path for name, file in files.items()}, arrays, others)
             destination.choose_names(chosen, f"{display_name(output)}.data")

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from google.protobuf.message import Message
+
 from whittle_onnx._errors import ModelError
 from whittle_onnx._locations import external_locations
 from whittle_onnx._result import PathArgument
@@ -75,10 +77,20 @@ def find_files(model: Path) -> dict[str, InputFile]:
     return {_free_name(model, data_files): found} | data_files
 
 
+def attachments_of(message: Message) -> Iterator[tuple[Message, str]]:
+    """The fields, at any depth, that name a file: those called `file`, or ending in `_file`. Each with its message."""
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in value if field.is_repeated else [value]:
+                yield from attachments_of(part)
+        elif field.name == "file" or field.name.endswith("_file"):
+            yield message, field.name
+
+
 def plan_upload(
     model_files: dict[str, InputFile], options: Options, sample: PathArgument | None
 ) -> tuple[UploadStart, dict[str, InputFile]]:
-    """The start without its list of files, and those files: the model's, then bound arrays and the sample."""
+    """The start without its list of files, and those files: the model's, then the attachments."""
     start, files = UploadStart(options=options), dict(model_files)
 
     def add(path: Path) -> str:
@@ -86,9 +98,8 @@ def plan_upload(
         files[name] = InputFile.at(path)
         return name
 
-    for binding in start.options.binds:
-        if binding.file:
-            binding.file = add(Path(binding.file))
+    for holder, field in attachments_of(start.options):
+        setattr(holder, field, add(Path(getattr(holder, field))))
     if sample is not None:
         start.sample_file = add(Path(sample))
     return start, files

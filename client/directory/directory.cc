@@ -1,0 +1,224 @@
+#include "client/directory/directory.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <ranges>
+#include <thread>
+
+#include "client/directory/copies.h"
+#include "client/files/naming.h"
+#include "client/files/result_files.h"
+#include "core/base/cancellation.h"
+#include "core/base/text.h"
+#include "rpc/convert.h"
+
+namespace whittle::client {
+namespace {
+
+// How many links lie between a path and its file.
+int CountLinks(fs::path path) {
+  constexpr int kMaxLinks = 40;  // The kernel's own limit.
+  int links = 0;
+  for (std::error_code error; links < kMaxLinks && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return links;
+}
+
+// An exception on a job's thread would end the other jobs too.
+Result<v1::Summary> Guarded(const Optimizer& optimize, const Request& request) try {
+  return optimize(request);
+} catch (const std::exception& error) {
+  return Fail(Reason::kInvariantBroken, "Whittle has a bug: " + Printable(error.what()) + "; please report it");
+}
+
+class DirectoryRun {
+ public:
+  DirectoryRun(const DirectoryRequest& request, const Optimizer& optimize, fs::path root, DirectoryContents contents)
+      : request_(request),
+        optimize_(optimize),
+        root_(std::move(root)),
+        contents_(std::move(contents)),
+        publisher_(request.each.publisher ? request.each.publisher
+                                          : std::make_shared<Publisher>(request.each.stop_token)) {}
+
+  Result<v1::FolderReport> Run() {
+    const bool writes = !request_.each.options.dry_run();
+    const bool is_in_place = request_.each.is_in_place;
+    for (const std::string& path : AttachmentsOf(request_.each)) publisher_->Protect(path);
+    if (writes) WHITTLE_TRY(is_in_place ? SurveyFolders() : MakeFolders());
+    // Before any job starts, since the names hang on the files that are there.
+    for (const fs::path& model : contents_.models()) Plan(model);
+    OptimizeAll();
+    if (writes && !is_in_place) CopyTheRest();
+    if (is_cut_short_) *report_.mutable_failure() = ToProto(CheckNotCancelled(request_.each.stop_token).error());
+    return std::move(report_);
+  }
+
+ private:
+  struct Task {
+    Request request;
+    Result<DataNames> names;
+    v1::Summary* summary;
+  };
+
+  fs::path Relative(const fs::path& path) const { return path.lexically_relative(root_); }
+  std::string Shown(const fs::path& path) const {
+    constexpr size_t kMaxPathLength = 4096;
+    return Printable(Relative(path).string(), kMaxPathLength);
+  }
+  fs::path Destination(const fs::path& path) const {
+    return request_.each.output.empty() ? "" : request_.each.output / Relative(path);
+  }
+
+  // Through a link, a model in any of them may use a data file in any other.
+  Result<> SurveyFolders() const {
+    for (const fs::path& folder : contents_.folders())
+      WHITTLE_TRY(publisher_->LockFolder(Resolved(folder)))->neighbours().Include(Resolved(folder));
+    return {};
+  }
+
+  Result<> MakeFolders() const {
+    std::error_code ignored;
+    const fs::path output = Resolved(request_.each.output);
+    if (fs::is_regular_file(output, ignored))
+      return Fail(Reason::kOptionInvalid, "the input is a folder, and the output a file; give a folder");
+    std::set<fs::path> inputs;
+    for (const fs::path& folder : contents_.folders()) inputs.insert(Resolved(folder));
+    for (const fs::path& folder : contents_.folders()) {
+      if (IsUnder(output, Resolved(folder)) || inputs.contains(Resolved(Destination(folder)))) {
+        return Fail(Reason::kOptionInvalid,
+                    "the output folder lies in the input folder; give another, or use --in-place");
+      }
+    }
+    contents_.ProtectAll(*publisher_);
+    for (const fs::path& folder : contents_.folders()) {
+      WHITTLE_TRY(MakeFolderLike(folder, Resolved(Destination(folder))));
+      // For what a killed run left there.
+      WHITTLE_TRY(publisher_->LockFolder(Resolved(Destination(folder))));
+    }
+    return {};
+  }
+
+  void Plan(const fs::path& model) {
+    Request request = request_.each;
+    request.input = model;
+    request.output = Destination(model);
+    request.publisher = publisher_;
+    request.options.clear_data_file_name();
+    DataNamesRequest asked{.request = request, .input_ranges = contents_.RangesOf(model), .may_give_way = true};
+    if (!request.is_in_place)
+      asked.find_claim = [&](const std::string& name) { return contents_.FindClaim(DataPathOf(model, name), model); };
+    Result<DataNames> names = ChooseDataNames(*publisher_, asked);
+    if (names) request.options = names->options;
+    v1::FolderEntry& entry = *report_.add_models();
+    entry.set_path(Shown(model));
+    tasks_.push_back({.request = std::move(request), .names = std::move(names), .summary = entry.mutable_summary()});
+  }
+
+  // In place, a link is replaced before the model that it leads to, or what it gave would hang on timing.
+  void OptimizeAll() {
+    std::map<int, std::vector<Task*>, std::greater<>> by_links;
+    for (Task& task : tasks_) by_links[request_.each.is_in_place ? CountLinks(task.request.input) : 0].push_back(&task);
+    for (const std::vector<Task*>& tasks : std::views::values(by_links)) OptimizeTogether(tasks);
+  }
+
+  void OptimizeTogether(const std::vector<Task*>& tasks) {
+    std::atomic<size_t> next = 0;
+    std::mutex mutex;
+    const auto work = [&] {
+      for (size_t i = next++; i < tasks.size(); i = next++) {
+        Optimize(*tasks[i]);
+        const std::scoped_lock lock(mutex);
+        if (request_.on_model) request_.on_model(++done_, static_cast<int>(tasks_.size()));
+      }
+    };
+    std::vector<std::jthread> threads;
+    for (int i = 0; i < std::clamp(request_.jobs, 1, static_cast<int>(tasks.size())); ++i) threads.emplace_back(work);
+  }
+
+  void Optimize(Task& task) const {
+    *task.summary = OptimizeForReport(task.request, [&](const Request& request) {
+      return CheckNotCancelled(request.stop_token)
+          .and_then([&] { return task.names; })
+          .and_then([&](const DataNames& /*names*/) { return optimize_(request); });
+    });
+    if (task.names) WarnOfRenaming(*task.names, *task.summary);
+  }
+
+  // Models come last, since they may need the other files.
+  void CopyTheRest() {
+    for (const bool copies_models : {false, true}) {
+      for (const fs::path& file : contents_.others()) {
+        if (!contents_.IsOnlyData(file) && contents_.RangesOf(file).empty() != copies_models)
+          Copy(file, /*yields=*/false);
+      }
+    }
+    for (const Task& task : tasks_) {
+      if (task.summary->has_failure()) Copy(task.request.input, /*yields=*/true);
+    }
+  }
+
+  void Copy(const fs::path& file, bool yields) {
+    is_cut_short_ |= request_.each.stop_token.stop_requested();
+    if (is_cut_short_) return;
+    if (const Result<int> copied = CopyWithData(*publisher_, contents_, file, Destination(file), yields)) {
+      report_.set_copied_files(report_.copied_files() + *copied);
+    } else {
+      v1::FolderEntry& entry = *report_.add_uncopied_files();
+      entry.set_path(Shown(file));
+      *entry.mutable_summary()->mutable_failure() = ToProto(Error{Reason::kIoError, copied.error().message});
+    }
+  }
+
+  const DirectoryRequest& request_;
+  const Optimizer& optimize_;
+  fs::path root_;
+  DirectoryContents contents_;
+  std::shared_ptr<Publisher> publisher_;
+  std::vector<Task> tasks_;
+  int done_ = 0;
+  bool is_cut_short_ = false;  // A request to stop has kept a file from being copied.
+  v1::FolderReport report_;
+};
+
+}  // namespace
+
+bool IsFaultOfModel(const v1::Failure& failure) {
+  constexpr std::array kReasons = {Reason::kModelInvalid, Reason::kFileMissing, Reason::kVerificationFailed,
+                                   Reason::kVerificationUnsupported};
+  return std::ranges::contains(kReasons, FromProto(failure).reason);
+}
+
+v1::Summary OptimizeForReport(Request request, const Optimizer& optimize) {
+  v1::Summary found;
+  found.set_version(Version());
+  *found.mutable_options() = request.options;
+  request.on_event = [&found, pass_on = request.on_event](const v1::Event& event) {
+    if (event.has_rejection()) found = event.rejection();
+    if (pass_on) pass_on(event);
+  };
+  Result<v1::Summary> summary = Guarded(optimize, request);
+  if (summary) return std::move(*summary);
+  found = Finished(std::move(found), request);
+  *found.mutable_failure() = ToProto(summary.error());
+  return found;
+}
+
+Result<v1::FolderReport> OptimizeDirectory(const DirectoryRequest& request, const Optimizer& optimize) {
+  // In one spelling, so that the paths of the listing and of the data files compare equal.
+  const fs::path root = Resolved(request.each.input);
+  // In place, a link to a folder would have models replaced elsewhere, or twice.
+  DirectoryContents contents =
+      WHITTLE_TRY(DirectoryContents::Read(root, /*enters_links=*/!request.each.is_in_place, request.each.stop_token));
+  if (contents.models().empty()) {
+    return Fail(Reason::kFileMissing,
+                "there is no .onnx file under " + Quoted(request.each.input.string()) + "; check the path");
+  }
+  return DirectoryRun(request, optimize, root, std::move(contents)).Run();
+}
+
+}  // namespace whittle::client

@@ -1,0 +1,64 @@
+// What a request may ask for. proto/whittle/v1/options.proto documents each field.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whittle {
+
+enum class Device : uint8_t { kAuto, kCpu, kOpenCl, kGpu };
+enum class Numerics : uint8_t { kRounding, kExact };
+enum class Weights : uint8_t { kAuto, kInline, kExternal, kSame };
+enum class Target : uint8_t { kOnnx, kPortable, kOnnxRuntime, kShader };
+
+// A job's model file has this name among its results, wherever the caller then puts it.
+inline constexpr std::string_view kResultModelName = "model.onnx";
+
+struct DimRange {
+  std::string name;
+  int64_t min = 0;
+  int64_t max = 0;
+};
+
+struct InputShape {
+  std::string name;
+  std::vector<int64_t> sizes;
+};
+
+struct Binding {
+  std::string name;
+  std::string file;
+  std::string npy;
+};
+
+struct Options {
+  std::optional<Device> device;  // Unset means the server's choice, or kAuto.
+  Numerics numerics = Numerics::kRounding;
+  Weights weights = Weights::kAuto;
+  std::optional<int64_t> max_growth_bytes;
+  std::vector<std::string> skip;
+  std::vector<std::string> only;
+  std::string data_file_name = "model.onnx.data";
+  std::vector<DimRange> dims;
+  std::vector<InputShape> input_shapes;
+  Target target = Target::kOnnx;
+  std::optional<int64_t> opset;
+  bool keeps_training = false;
+  bool freezes_initializers = false;
+  std::vector<std::string> keep;
+  bool verifies = false;
+  bool allows_unverified = false;
+  std::optional<double> relative_tolerance;
+  std::optional<double> absolute_tolerance;
+  bool is_dry_run = false;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> unused_outputs;
+  std::vector<Binding> bindings;
+  std::string sample_file;  // The protocol has it beside the options.
+};
+
+}  // namespace whittle

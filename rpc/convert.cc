@@ -1,0 +1,281 @@
+#include "rpc/convert.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/base/text.h"
+#include "rpc/durations.h"
+
+namespace whittle {
+namespace {
+
+// Core's enums list their values in the protocol's order, without the unspecified one.
+static_assert(static_cast<int>(Device::kGpu) + 1 == v1::Device_MAX);
+static_assert(static_cast<int>(Numerics::kExact) + 1 == v1::Numerics_MAX);
+static_assert(static_cast<int>(Weights::kSame) + 1 == v1::Weights_MAX);
+static_assert(static_cast<int>(Target::kShader) + 1 == v1::Target_MAX);
+static_assert(static_cast<int>(Stage::kVerifying) + 1 == v1::Stage_MAX);
+static_assert(static_cast<int>(Verdict::kNotChecked) + 1 == v1::Verdict_MAX);
+static_assert(static_cast<int>(InterfaceChange::Kind::kInferable) + 1 == v1::InterfaceChange::Kind_MAX);
+
+template <class ProtoEnum, class Enum>
+ProtoEnum EnumToProto(Enum value) {
+  return static_cast<ProtoEnum>(static_cast<int>(value) + 1);
+}
+
+// Unspecified gives the first value.
+template <class Enum>
+Enum EnumFromProto(int value) {
+  return static_cast<Enum>(std::max(value - 1, 0));
+}
+
+int32_t Narrow(int64_t count) {
+  return static_cast<int32_t>(std::min<int64_t>(count, std::numeric_limits<int32_t>::max()));
+}
+
+void Fill(Duration from, google::protobuf::Duration& to) { to = ToProto(from); }
+
+void Fill(const GraphSize& from, v1::GraphSize& to) {
+  to.set_nodes(Narrow(from.nodes));
+  to.set_constants(Narrow(from.constants));
+  to.set_constant_bytes(from.constant_bytes);
+}
+
+void Fill(const RuleStatistics& from, v1::RuleStatistics& to) {
+  to.set_rule_name(from.rule_name);
+  to.set_applied(Narrow(from.applied));
+  for (const DeclineStatistics& decline : from.declines) {
+    v1::DeclineStatistics& entry = *to.add_declines();
+    entry.set_reason(ToString(decline.refusal));
+    entry.set_count(Narrow(decline.count));
+    entry.set_example_node(decline.example_node);
+  }
+}
+
+void Fill(const FoldStatistics& from, v1::FoldStatistics& to) {
+  to.set_backend(from.backend);
+  to.set_device_name(from.device_name);
+  to.set_nodes(Narrow(from.nodes));
+  to.set_bytes(from.bytes);
+  Fill(from.duration, *to.mutable_duration());
+}
+
+void Fill(const PassTotal& from, v1::PassTotal& to) {
+  to.set_pass_name(from.pass_name);
+  to.set_runs(from.runs);
+  Fill(from.duration, *to.mutable_duration());
+  to.set_nodes_removed(Narrow(from.nodes_removed));
+  for (const RuleStatistics& rule : from.rules) Fill(rule, *to.add_rules());
+}
+
+void Fill(const Warning& from, v1::Warning& to) {
+  to.set_code(from.code);
+  to.set_message(from.message);
+}
+
+void Fill(const ModelSummary& from, v1::ModelSummary& to) {
+  for (const FileInfo& file : from.files) {
+    v1::File& entry = *to.add_files();
+    entry.set_name(file.name);
+    entry.set_size_bytes(file.size_bytes);
+    entry.set_sha256(file.sha256);
+  }
+  Fill(from.size, *to.mutable_size());
+  for (const auto& [name, count] : from.op_counts) (*to.mutable_op_counts())[name] = Narrow(count);
+}
+
+void Fill(const OutputCheck& from, v1::OutputCheck& to) {
+  to.set_name(from.name);
+  to.set_verdict(EnumToProto<v1::Verdict>(from.verdict));
+  to.set_largest_error(from.largest_error);
+  to.set_relative_tolerance(from.relative_tolerance);
+  to.set_absolute_tolerance(from.absolute_tolerance);
+  to.set_remark(from.remark);
+}
+
+void Fill(const Explanation& from, v1::Explanation& to) {
+  to.set_reason(from.reason);
+  to.set_flag(from.flag);
+  to.set_count(Narrow(from.count));
+  to.set_example_node(from.example_node);
+  to.set_rule_name(from.rule_name);
+}
+
+void Fill(const InterfaceChange& from, v1::InterfaceChange& to) {
+  to.set_name(from.name);
+  to.set_input(from.is_input);
+  to.set_kind(EnumToProto<v1::InterfaceChange::Kind>(from.kind));
+  to.set_before(from.before);
+  to.set_after(from.after);
+}
+
+void Fill(const Options& from, v1::Options& to) {
+  if (from.device) to.set_device(EnumToProto<v1::Device>(*from.device));
+  to.set_numerics(EnumToProto<v1::Numerics>(from.numerics));
+  to.set_weights(EnumToProto<v1::Weights>(from.weights));
+  if (from.max_growth_bytes) to.set_max_growth_bytes(*from.max_growth_bytes);
+  to.mutable_skip()->Assign(from.skip.begin(), from.skip.end());
+  to.mutable_only()->Assign(from.only.begin(), from.only.end());
+  to.set_data_file_name(Printable(from.data_file_name));
+  for (const DimRange& dim : from.dims) {
+    v1::DimRange& entry = *to.add_dims();
+    entry.set_name(Printable(dim.name));
+    entry.set_min(dim.min);
+    entry.set_max(dim.max);
+  }
+  for (const InputShape& shape : from.input_shapes) {
+    v1::InputShape& entry = *to.add_input_shapes();
+    entry.set_name(Printable(shape.name));
+    entry.mutable_sizes()->Assign(shape.sizes.begin(), shape.sizes.end());
+  }
+  to.set_target(EnumToProto<v1::Target>(from.target));
+  if (from.opset) to.set_opset(Narrow(*from.opset));
+  to.set_keep_training(from.keeps_training);
+  to.set_freeze_initializers(from.freezes_initializers);
+  for (const std::string& name : from.keep) to.add_keep(Printable(name));
+  to.set_verify(from.verifies);
+  to.set_allow_unverified(from.allows_unverified);
+  if (from.relative_tolerance) to.set_rtol(*from.relative_tolerance);
+  if (from.absolute_tolerance) to.set_atol(*from.absolute_tolerance);
+  to.set_dry_run(from.is_dry_run);
+  for (const std::string& name : from.inputs) to.add_inputs(Printable(name));
+  for (const std::string& name : from.outputs) to.add_outputs(Printable(name));
+  for (const std::string& name : from.unused_outputs) to.add_unused_output(Printable(name));
+  for (const Binding& binding : from.bindings) {
+    v1::Binding& entry = *to.add_binds();
+    entry.set_name(Printable(binding.name));
+    entry.set_file(Printable(binding.file));
+  }
+}
+
+}  // namespace
+
+Result<Options> FromProto(const v1::Options& proto) {
+  if (!proto.unknown_fields().empty() || !v1::Device_IsValid(proto.device()) ||
+      !v1::Numerics_IsValid(proto.numerics()) || !v1::Weights_IsValid(proto.weights()) ||
+      !v1::Target_IsValid(proto.target())) {
+    return Fail(Reason::kOptionInvalid, "the request has an option that version " + std::string(Version()) +
+                                            " does not know; leave it out, or upgrade the server");
+  }
+  Options options{.numerics = EnumFromProto<Numerics>(proto.numerics()),
+                  .weights = EnumFromProto<Weights>(proto.weights()),
+                  .skip = {proto.skip().begin(), proto.skip().end()},
+                  .only = {proto.only().begin(), proto.only().end()},
+                  .target = EnumFromProto<Target>(proto.target()),
+                  .keeps_training = proto.keep_training(),
+                  .freezes_initializers = proto.freeze_initializers(),
+                  .keep = {proto.keep().begin(), proto.keep().end()},
+                  .verifies = proto.verify() || proto.allow_unverified() || proto.has_rtol() || proto.has_atol(),
+                  .allows_unverified = proto.allow_unverified(),
+                  .is_dry_run = proto.dry_run(),
+                  .inputs = {proto.inputs().begin(), proto.inputs().end()},
+                  .outputs = {proto.outputs().begin(), proto.outputs().end()},
+                  .unused_outputs = {proto.unused_output().begin(), proto.unused_output().end()}};
+  if (proto.has_rtol()) options.relative_tolerance = proto.rtol();
+  if (proto.has_atol()) options.absolute_tolerance = proto.atol();
+  if (proto.has_opset()) options.opset = proto.opset();
+  if (proto.device() != v1::DEVICE_UNSPECIFIED) options.device = EnumFromProto<Device>(proto.device());
+  if (proto.has_max_growth_bytes()) options.max_growth_bytes = proto.max_growth_bytes();
+  if (!proto.data_file_name().empty()) options.data_file_name = proto.data_file_name();
+  for (const v1::DimRange& dim : proto.dims())
+    options.dims.push_back({.name = dim.name(), .min = dim.min(), .max = dim.has_max() ? dim.max() : dim.min()});
+  for (const v1::InputShape& shape : proto.input_shapes()) {
+    options.input_shapes.push_back({.name = shape.name(), .sizes = {shape.sizes().begin(), shape.sizes().end()}});
+  }
+  for (const v1::Binding& binding : proto.binds())
+    options.bindings.push_back({.name = binding.name(), .file = binding.file(), .npy = binding.npy()});
+  return options;
+}
+
+Result<Options> FromProto(const v1::UploadStart& start) {
+  Options options = WHITTLE_TRY(FromProto(start.options()));
+  options.sample_file = start.sample_file();
+  return options;
+}
+
+v1::Summary ToProto(const Summary& summary) {
+  v1::Summary proto;
+  proto.set_version(summary.version);
+  Fill(summary.options, *proto.mutable_options());
+  Fill(summary.input, *proto.mutable_input());
+  Fill(summary.output, *proto.mutable_output());
+  for (const PassTotal& pass : summary.passes) Fill(pass, *proto.add_passes());
+  for (const FoldStatistics& fold : summary.folds) Fill(fold, *proto.add_folds());
+  for (const Warning& warning : summary.warnings) Fill(warning, *proto.add_warnings());
+  Fill(summary.import_duration, *proto.mutable_import_duration());
+  Fill(summary.optimize_duration, *proto.mutable_optimize_duration());
+  Fill(summary.export_duration, *proto.mutable_export_duration());
+  if (summary.verification) *proto.mutable_verification() = ToProto(*summary.verification);
+  for (const Explanation& explanation : summary.explanations) Fill(explanation, *proto.add_explanations());
+  for (const InterfaceChange& change : summary.interface_changes) Fill(change, *proto.add_interface_changes());
+  return proto;
+}
+
+v1::Verification ToProto(const Verification& verification) {
+  v1::Verification proto;
+  proto.set_verdict(EnumToProto<v1::Verdict>(verification.verdict));
+  proto.set_reason(verification.reason());
+  for (const OutputCheck& check : verification.outputs) Fill(check, *proto.add_outputs());
+  proto.mutable_trials()->Assign(verification.trials.begin(), verification.trials.end());
+  for (const auto& [rule_name, node] : verification.culprits) {
+    v1::Culprit& culprit = *proto.add_culprits();
+    culprit.set_rule_name(rule_name);
+    culprit.set_node(node);
+  }
+  proto.set_runtime_version(verification.runtime_version);
+  Fill(verification.duration, *proto.mutable_duration());
+  return proto;
+}
+
+v1::Failure ToProto(const Error& error) {
+  v1::Failure failure;
+  failure.set_reason(NameOf(error.reason));
+  failure.set_message(Printable(error.message, error.message.size()));
+  return failure;
+}
+
+Error FromProto(const v1::Failure& failure) {
+  return {.reason = ReasonNamed(failure.reason()).value_or(Reason::kInvariantBroken), .message = failure.message()};
+}
+
+void AddRewrites(std::span<const RewriteInfo> rewrites, v1::GetCapabilitiesResponse& capabilities) {
+  for (const RewriteInfo& rewrite : rewrites) {
+    v1::Rewrite& entry = *capabilities.add_rewrites();
+    entry.set_pass_name(rewrite.pass_name);
+    entry.set_rule_name(rewrite.rule_name);
+    entry.set_description(rewrite.description);
+  }
+}
+
+void EventObserver::OnStage(Stage stage) {
+  v1::Event event;
+  event.mutable_progress()->set_stage(EnumToProto<v1::Stage>(stage));
+  send_(event);
+}
+
+void EventObserver::OnPass(const PassStatistics& statistics) {
+  v1::Event event;
+  v1::PassStatistics& proto = *event.mutable_pass_statistics();
+  proto.set_pass_name(statistics.pass_name);
+  proto.set_round(statistics.round);
+  Fill(statistics.duration, *proto.mutable_duration());
+  Fill(statistics.input, *proto.mutable_input());
+  Fill(statistics.output, *proto.mutable_output());
+  for (const RuleStatistics& rule : statistics.rules) Fill(rule, *proto.add_rules());
+  for (const FoldStatistics& fold : statistics.folds) Fill(fold, *proto.add_folds());
+  send_(event);
+}
+
+void EventObserver::OnRejection(const Summary& summary) {
+  v1::Event event;
+  *event.mutable_rejection() = ToProto(summary);
+  send_(event);
+}
+
+void EventObserver::OnWarning(const Warning& warning) {
+  v1::Event event;
+  Fill(warning, *event.mutable_warning());
+  send_(event);
+}
+
+}  // namespace whittle
