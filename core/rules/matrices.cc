@@ -22,15 +22,25 @@ bool IsPlainProduct(const Node& product) {
          !product.output(0)->is_constant();
 }
 
+// The first dimension of the model's inputs. One with a single row may be a setting, and one with a default a weight.
+bool IsBatchSize(const Graph& graph, const Dim& size) {
+  bool is_seen = false;
+  for (const Value* input : graph.inputs()) {
+    if (input->shape() == nullptr || input->shape()->empty() || IsOverridable(input)) continue;
+    const Dim& first = input->shape()->front();
+    if (!ProvablyEqual(first, size) && !first.Is(1)) return false;
+    is_seen |= ProvablyEqual(first, size);
+  }
+  return is_seen;
+}
+
 // Quantizers of weights take MatMul and not Gemm. A head that sees one row for each item of the batch is let go.
 bool IsWantedAsMatMul(const Patch& patch, const Node& product) {
   const Value& weight = *product.input(1);
   if (ops::ProducerIf(&weight, Op::kDequantizeLinear) != nullptr) return true;
   if (!IsParameter(&weight) || weight.type().static_shape().and_then(CountElements).value_or(0) <= kSmallElements)
     return false;
-  const auto inputs = patch.main_graph().inputs();
-  const Shape* first = inputs.empty() ? nullptr : inputs.front()->shape();
-  return first == nullptr || first->empty() || !ProvablyEqual(first->front(), product.input(0)->shape()->front());
+  return !IsBatchSize(patch.main_graph(), product.input(0)->shape()->front());
 }
 
 bool BroadcastsOneWay(const Value& bias, const Shape& result) {

@@ -132,5 +132,19 @@ TEST(Keeping, AValueSurvivesUnderItsName) {
   EXPECT_THAT(misspelt.error().message, HasSubstr("the nearest is 'unread'"));
 }
 
+TEST(Gemm, WhetherAHeadIsFusedDoesNotDependOnTheOrderOfTheInputs) {
+  const auto gemms = [](const std::string& inputs) {
+    onnx::ModelProto model =
+        ParseModel("g (" + inputs + ") => (y, z) { p = MatMul(x, w) y = Add(p, b) z = Neg(other) }");
+    AddWeight(model, "w", {64, 64});
+    AddWeight(model, "b", {64});
+    return Optimize(model).Count("Gemm");
+  };
+  EXPECT_EQ(gemms("float[N,64] x, float[1] other"), 1);
+  EXPECT_EQ(gemms("float[1] other, float[N,64] x"), 1);
+  EXPECT_EQ(gemms("float[N,64] x, float[M] other"), 0);
+  EXPECT_EQ(gemms("float[M] other, float[N,64] x"), 0);
+}
+
 }  // namespace
 }  // namespace whittle::test
