@@ -12,8 +12,8 @@ target_link_libraries(whittle_option_flags PUBLIC whittle_conversion CLI11::CLI1
 
 # Without main, so that a test can link the same program with a wrong rule in it.
 add_library(whittle_cli OBJECT
-  cli/command_line.cc cli/commands.cc cli/finding_screens.cc cli/html.cc cli/html_report.cc cli/inspect.cc cli/optimize.cc
-  cli/progress.cc cli/report_file.cc cli/screens.cc cli/server_flags.cc cli/verify.cc cli/wording.cc)
+  cli/command_line.cc cli/commands.cc cli/finding_screens.cc cli/html.cc cli/html_precision.cc cli/html_report.cc
+  cli/inspect.cc cli/optimize.cc cli/progress.cc cli/report_file.cc cli/screens.cc cli/server_flags.cc cli/verify.cc cli/wording.cc)
 target_link_libraries(whittle_cli PUBLIC whittle_local whittle_option_flags Threads::Threads)
 
 add_executable(whittle cli/hand_over.cc cli/main.cc)

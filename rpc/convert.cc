@@ -14,7 +14,9 @@ static_assert(static_cast<int>(Device::kGpu) + 1 == v1::Device_MAX);
 static_assert(static_cast<int>(Numerics::kExact) + 1 == v1::Numerics_MAX);
 static_assert(static_cast<int>(Weights::kSame) + 1 == v1::Weights_MAX);
 static_assert(static_cast<int>(Target::kShader) + 1 == v1::Target_MAX);
-static_assert(static_cast<int>(Stage::kVerifying) + 1 == v1::Stage_MAX);
+static_assert(static_cast<int>(Precision::kFloat32) + 1 == v1::Dtype_MAX);
+static_assert(static_cast<int>(Stage::kMeasuring) + 1 == v1::Stage_MAX);
+static_assert(static_cast<int>(OutputError::Metric::kDisagreement) + 1 == v1::OutputError::Metric_MAX);
 static_assert(static_cast<int>(Verdict::kNotChecked) + 1 == v1::Verdict_MAX);
 static_assert(static_cast<int>(InterfaceChange::Kind::kInferable) + 1 == v1::InterfaceChange::Kind_MAX);
 
@@ -93,6 +95,41 @@ void Fill(const OutputCheck& from, v1::OutputCheck& to) {
   to.set_remark(from.remark);
 }
 
+void Fill(const OutputError& from, v1::OutputError& to) {
+  to.set_name(from.name);
+  to.set_metric(EnumToProto<v1::OutputError::Metric>(from.metric));
+  to.set_error(from.error);
+  if (from.metric == OutputError::Metric::kDisagreement) to.set_agreement(1 - from.error);
+}
+
+void Fill(const KeptRegion& from, v1::KeptRegion& to) {
+  to.mutable_reasons()->Assign(from.reasons.begin(), from.reasons.end());
+  to.set_example_node(from.example_node);
+  to.set_nodes(Narrow(from.nodes));
+  to.set_products(Narrow(from.products));
+  to.set_largest(from.largest);
+}
+
+void Fill(const LayerRange& from, v1::LayerRange& to) {
+  to.set_node(from.node);
+  to.set_largest(from.largest);
+  to.set_mean(from.mean);
+  to.set_converted(from.is_converted);
+  to.set_scale_exponent(from.scale_exponent);
+}
+
+void Fill(const Conversion& from, v1::Conversion& to) {
+  to.set_converted_nodes(Narrow(from.converted_nodes));
+  to.set_kept_nodes(Narrow(from.kept_nodes));
+  to.set_converted_products(Narrow(from.converted_products));
+  to.set_kept_products(Narrow(from.kept_products));
+  to.set_rescaled_products(Narrow(from.rescaled_products));
+  to.set_added_casts(Narrow(from.added_casts));
+  to.set_measuring_runs(Narrow(from.measuring_runs));
+  for (const KeptRegion& region : from.regions) Fill(region, *to.add_regions());
+  for (const LayerRange& layer : from.layers) Fill(layer, *to.add_layers());
+}
+
 void Fill(const Explanation& from, v1::Explanation& to) {
   to.set_reason(from.reason);
   to.set_flag(from.flag);
@@ -146,6 +183,11 @@ void Fill(const Options& from, v1::Options& to) {
     entry.set_name(Printable(binding.name));
     entry.set_file(Printable(binding.file));
   }
+  to.set_dtype(EnumToProto<v1::Dtype>(from.precision));
+  to.set_convert_io(from.converts_io);
+  to.set_calibration_file(Printable(from.calibration_file));
+  if (from.max_error) to.set_max_error(*from.max_error);
+  for (const std::string& name : from.keep_precision) to.add_keep_precision(Printable(name));
 }
 
 }  // namespace
@@ -153,7 +195,7 @@ void Fill(const Options& from, v1::Options& to) {
 Result<Options> FromProto(const v1::Options& proto) {
   if (!proto.unknown_fields().empty() || !v1::Device_IsValid(proto.device()) ||
       !v1::Numerics_IsValid(proto.numerics()) || !v1::Weights_IsValid(proto.weights()) ||
-      !v1::Target_IsValid(proto.target())) {
+      !v1::Target_IsValid(proto.target()) || !v1::Dtype_IsValid(proto.dtype())) {
     return Fail(Reason::kOptionInvalid, "the request has an option that version " + std::string(Version()) +
                                             " does not know; leave it out, or upgrade the server");
   }
@@ -170,7 +212,12 @@ Result<Options> FromProto(const v1::Options& proto) {
                   .is_dry_run = proto.dry_run(),
                   .inputs = {proto.inputs().begin(), proto.inputs().end()},
                   .outputs = {proto.outputs().begin(), proto.outputs().end()},
-                  .unused_outputs = {proto.unused_output().begin(), proto.unused_output().end()}};
+                  .unused_outputs = {proto.unused_output().begin(), proto.unused_output().end()},
+                  .precision = EnumFromProto<Precision>(proto.dtype()),
+                  .converts_io = proto.convert_io(),
+                  .calibration_file = proto.calibration_file(),
+                  .keep_precision = {proto.keep_precision().begin(), proto.keep_precision().end()}};
+  if (proto.has_max_error()) options.max_error = proto.max_error();
   if (proto.has_rtol()) options.relative_tolerance = proto.rtol();
   if (proto.has_atol()) options.absolute_tolerance = proto.atol();
   if (proto.has_opset()) options.opset = proto.opset();
@@ -208,6 +255,8 @@ v1::Summary ToProto(const Summary& summary) {
   if (summary.verification) *proto.mutable_verification() = ToProto(*summary.verification);
   for (const Explanation& explanation : summary.explanations) Fill(explanation, *proto.add_explanations());
   for (const InterfaceChange& change : summary.interface_changes) Fill(change, *proto.add_interface_changes());
+  if (summary.conversion) Fill(*summary.conversion, *proto.mutable_conversion());
+  if (summary.accuracy) *proto.mutable_accuracy() = ToProto(*summary.accuracy);
   return proto;
 }
 
@@ -224,6 +273,19 @@ v1::Verification ToProto(const Verification& verification) {
   }
   proto.set_runtime_version(verification.runtime_version);
   Fill(verification.duration, *proto.mutable_duration());
+  return proto;
+}
+
+v1::Accuracy ToProto(const Accuracy& accuracy) {
+  v1::Accuracy proto;
+  proto.set_verdict(EnumToProto<v1::Verdict>(accuracy.verdict));
+  proto.set_reason(accuracy.reason());
+  proto.set_max_error(accuracy.max_error);
+  for (const OutputError& output : accuracy.outputs) Fill(output, *proto.add_outputs());
+  proto.mutable_trials()->Assign(accuracy.trials.begin(), accuracy.trials.end());
+  proto.set_real_inputs(accuracy.has_real_inputs);
+  proto.set_first_overflow(accuracy.first_overflow);
+  proto.set_overflow_magnitude(accuracy.overflow_magnitude);
   return proto;
 }
 
@@ -250,6 +312,16 @@ void AddRewrites(std::span<const RewriteInfo> rewrites, v1::GetCapabilitiesRespo
 void EventObserver::OnStage(Stage stage) {
   v1::Event event;
   event.mutable_progress()->set_stage(EnumToProto<v1::Stage>(stage));
+  send_(event);
+}
+
+void EventObserver::OnMeasuring(const MeasuringProgress& progress) {
+  v1::Event event;
+  v1::Progress& proto = *event.mutable_progress();
+  proto.set_stage(v1::STAGE_MEASURING);
+  proto.set_run(progress.run);
+  proto.set_trial(progress.trial);
+  proto.set_trials(progress.trials);
   send_(event);
 }
 

@@ -15,6 +15,7 @@ Result<Options> FromProto(const v1::Options& proto);
 Result<Options> FromProto(const v1::UploadStart& start);
 v1::Summary ToProto(const Summary& summary);
 v1::Verification ToProto(const Verification& verification);
+v1::Accuracy ToProto(const Accuracy& accuracy);
 v1::Failure ToProto(const Error& error);
 Error FromProto(const v1::Failure& failure);
 void AddRewrites(std::span<const RewriteInfo> rewrites, v1::GetCapabilitiesResponse& capabilities);
@@ -25,6 +26,7 @@ class EventObserver final : public Observer {
   explicit EventObserver(std::function<void(const v1::Event&)> send) : send_(std::move(send)) {}
 
   void OnStage(Stage stage) override;
+  void OnMeasuring(const MeasuringProgress& progress) override;
   void OnPass(const PassStatistics& statistics) override;
   void OnWarning(const Warning& warning) override;
   void OnRejection(const Summary& summary) override;

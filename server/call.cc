@@ -69,7 +69,8 @@ class Call {
     if (!reply) return since_last_event_.elapsed() < kHeartbeat ? Result<>() : Send(progress_);
     if (reply->event().has_rejection()) Note(*reply->mutable_event()->mutable_rejection());
     if (!reply->event().has_progress()) return Send(std::move(*reply->mutable_event()), another_follows);
-    progress_.mutable_progress()->set_stage(reply->event().progress().stage());
+    *progress_.mutable_progress() = reply->event().progress();
+    progress_.mutable_progress()->set_job_id(caller_.record.job_id());
     return Send(progress_, another_follows);
   }
 

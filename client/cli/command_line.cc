@@ -130,6 +130,7 @@ void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
   });
   command.footer(R"(Examples:
   whittle optimize model.onnx -o small.onnx --verify --report report.html
+  whittle optimize model.onnx -o half.onnx --dtype fp16
   whittle optimize model.onnx --dry-run --explain --dim batch=1
   whittle optimize repository/ -o optimized/ --verify --server localhost:50051)");
 }
@@ -139,9 +140,11 @@ void DeclareVerify(CLI::App& command, VerifyArguments& arguments) {
   command.add_option("B", arguments.result, "The model that should give the same answers")->required()->type_name("");
   DeclareSample(command, arguments.sample);
   DeclareToleranceFlags(command, arguments.options);
+  DeclareMaxErrorFlag(command, arguments.options);
   DeclareSizeFlags(command, arguments.options);
   DeclareReporting(command, arguments.reports, arguments.is_quiet);
   command.footer(R"(Exits with 0 if the answers are the same, 4 if they differ, and 5 if they cannot be compared.
+If only B is float16 or bfloat16, it runs as on a GPU, with every value rounded, and --max-error judges it.
 
 Example:
   whittle verify model.onnx small.onnx --sample inputs.npz)");

@@ -1,5 +1,7 @@
 #include "client/cli/finding_screens.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <ranges>
@@ -19,7 +21,55 @@ std::string More(int count, std::string_view noun) {
   return count > kMaxRows ? fmt::format("  and {}\n", Counted(count - kMaxRows, "more " + std::string(noun))) : "";
 }
 
+std::string RangeOf(double largest) { return largest > 0 ? fmt::format("{:.3g}", largest) : "-"; }
+
+std::string RegionsScreen(const v1::Conversion& conversion) {
+  if (conversion.regions().empty()) return "";
+  std::string text = "What kept its type, and why:\n";
+  for (const v1::KeptRegion& region : conversion.regions()) {
+    const std::string products = region.products() == 0 ? "" : ", with " + Counted(region.products(), "product");
+    const std::string range = region.largest() > 0 ? ", up to " + RangeOf(region.largest()) : "";
+    text += fmt::format("{:>6}  {}\n        from {}{}{}\n", region.nodes(),
+                        Printable(fmt::to_string(fmt::join(region.reasons(), "; ")), kMaxMessageLength),
+                        Printable(region.example_node()), products, range);
+  }
+  return text + "\n";
+}
+
 }  // namespace
+
+std::string ConversionScreen(const v1::Summary& summary) {
+  if (!summary.has_conversion()) return "";
+  const std::string text = Sentence(summary.conversion(), summary.options().dtype()) + "\n";
+  const std::vector<RegionKind> kinds = KindsOfRegions(summary.conversion());
+  if (kinds.empty()) return text;
+  Table table("rrrl");
+  table.Add({"  kept", "regions", "largest", "because"});
+  for (const RegionKind& kind : kinds | std::views::take(kMaxRows))
+    table.Add({fmt::to_string(kind.nodes), fmt::to_string(kind.regions), RangeOf(kind.largest),
+               Printable(kind.reasons, kMaxMessageLength)});
+  return text + table.ToString() + More(static_cast<int>(kinds.size()), "kind");
+}
+
+std::string AccuracyScreen(const v1::Summary& summary) {
+  if (!summary.has_accuracy()) return "";
+  const v1::Accuracy& accuracy = summary.accuracy();
+  if (accuracy.outputs().empty()) return "Accuracy: " + VerdictWord(accuracy.verdict()) + "\n";
+  std::string text =
+      fmt::format("Accuracy: {} --max-error {:g}, {}\n", accuracy.verdict() == v1::VERDICT_PASSED ? "within" : "past",
+                  accuracy.max_error(), ConditionsOf(accuracy));
+  std::vector<v1::OutputError> outputs(std::from_range, accuracy.outputs());
+  // The first is the one that users came for.
+  std::ranges::stable_sort(outputs.begin() + 1, outputs.end(), std::greater(), &v1::OutputError::error);
+  Table table("lrl");
+  table.Add({"  output", "error"});
+  for (const v1::OutputError& output : outputs | std::views::take(kMaxRows))
+    table.Add({"  " + Printable(output.name(), 60), FormatError(output.error()), MetricOf(output)});
+  text += table.ToString() + More(accuracy.outputs_size(), "output");
+  if (accuracy.first_overflow().empty()) return text;
+  return text + fmt::format("  The first to overflow is {}, at {:.3g}\n",
+                            Printable(accuracy.first_overflow(), kMaxMessageLength), accuracy.overflow_magnitude());
+}
 
 std::string VerificationScreen(const v1::Summary& summary) {
   if (!summary.has_verification()) return "";
@@ -50,8 +100,9 @@ std::string InterfaceScreen(const v1::Summary& summary) {
 }
 
 std::string ExplanationScreen(const v1::Summary& summary) {
-  if (summary.explanations().empty()) return "No rule found a node that it had to leave.\n";
-  std::string text = "What stayed, and why:\n";
+  std::string text = RegionsScreen(summary.conversion());
+  if (summary.explanations().empty()) return text + "No rule found a node that it had to leave.\n";
+  text += "What stayed, and why:\n";
   for (const v1::Explanation& each : summary.explanations()) {
     const std::string advice = each.flag().empty() ? "" : "; see " + Printable(each.flag());
     const std::string rule = each.rule_name().empty() ? "" : Printable(each.rule_name()) + ", ";

@@ -29,6 +29,9 @@ td.l:first-child { min-width: 8rem; }
 .columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)); gap: 0 2.5rem; }
 .note, footer { color: var(--faint); font-size: .85rem; } footer { margin-top: 2rem; }
 code { white-space: nowrap; }
+svg text { font-size: 12px; text-anchor: end; fill: var(--faint); }
+.grid { stroke: var(--line); } .limit { stroke: #d33; stroke-dasharray: 5 4; } rect { fill: currentColor; }
+.converted { color: #2f6fde; } .rescaled { color: #d98a1f; } .kept { color: #7d8590; }
 )";
 
 }  // namespace

@@ -30,6 +30,8 @@ inline Html Tag(std::string_view name, std::string_view text, std::string_view c
   return Tag(name, Html(text), classes);
 }
 
+inline Html Section(std::string_view title, const Html& body) { return Tag("section", Tag("h3", title) + body); }
+
 class HtmlTable {
  public:
   // One letter for each column: 'l' for text, 'r' for a number, and 'b' for a bar.

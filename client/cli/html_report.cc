@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "client/cli/html.h"
+#include "client/cli/html_precision.h"
 #include "client/cli/wording.h"
 #include "core/base/text.h"
 #include "rpc/durations.h"
@@ -17,17 +18,23 @@ Html Bar(std::string_view kind, double value, double largest) {
   return Html::Raw(fmt::format(R"(<div class="bar {}" style="width:{:.1f}%"></div>)", kind, percent));
 }
 
-Html Section(std::string_view title, const Html& body) { return Tag("section", Tag("h3", title) + body); }
-
 Html Banner(const v1::Summary& summary) {
   const v1::Verification& verification = summary.verification();
   const auto banner = [](std::string_view kind, std::string_view headline, std::string_view detail) {
     return Tag("p", Tag("strong", headline) + Html(" ") + Html(detail), "banner " + std::string(kind));
   };
+  const v1::Accuracy& accuracy = summary.accuracy();
   if (summary.has_failure()) {
-    const std::string headline =
-        summary.has_verification() ? "Verification: " + VerdictWord(verification.verdict()) + "." : "Failed.";
-    return banner("failed", headline, summary.failure().message());
+    const bool is_by_verification = summary.has_verification() && verification.verdict() != v1::VERDICT_PASSED;
+    return banner("failed",
+                  is_by_verification ? "Verification: " + VerdictWord(verification.verdict()) + "." : "Failed.",
+                  summary.failure().message());
+  }
+  if (accuracy.verdict() == v1::VERDICT_NOT_CHECKED)
+    return banner("unchecked", "Converted, not measured.", accuracy.reason());
+  if (summary.has_accuracy()) {
+    return banner("passed", "Accuracy: passed.",
+                  fmt::format("No output's error is above {:g}, {}.", accuracy.max_error(), ConditionsOf(accuracy)));
   }
   if (!summary.has_verification())
     return banner("plain", "Optimized, not verified.", "--verify compares the answers of both models.");
@@ -125,9 +132,11 @@ Html Explanations(const v1::Summary& summary) {
 Html Body(const v1::Summary& summary) {
   const Html head = Banner(summary) + Warnings(summary);
   // A job that failed early has nothing more, and nor has `whittle verify`.
-  if (!summary.has_optimize_duration()) return head + Answers(summary.verification());
+  if (!summary.has_optimize_duration() || summary.output().files().empty())
+    return head + Answers(summary.verification()) + AccuracySection(summary.accuracy());
   return head + Figures(summary) + Tag("div", Operators(summary) + Passes(summary), "columns") +
-         Answers(summary.verification()) + Interface(summary) + Explanations(summary);
+         ConversionSections(summary) + AccuracySection(summary.accuracy()) + Answers(summary.verification()) +
+         Interface(summary) + Explanations(summary);
 }
 
 }  // namespace

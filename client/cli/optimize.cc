@@ -45,8 +45,8 @@ void PrintWarnings(const v1::Summary& summary, const std::string& prefix) {
 std::string Findings(const v1::Summary& summary, const OptimizeArguments& arguments) {
   std::string text;
   const bool explains = arguments.explains && summary.has_optimize_duration();
-  for (const std::string& screen :
-       {explains ? ExplanationScreen(summary) : "", InterfaceScreen(summary), VerificationScreen(summary)}) {
+  for (const std::string& screen : {explains ? ExplanationScreen(summary) : "", InterfaceScreen(summary),
+                                    VerificationScreen(summary), ConversionScreen(summary), AccuracyScreen(summary)}) {
     if (!screen.empty()) text += screen + "\n";
   }
   return text;
@@ -68,7 +68,7 @@ Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request
   PrintWarnings(summary, "");
   if (summary.has_failure()) {
     if (arguments.explains && summary.has_optimize_duration()) fmt::println("{}", ExplanationScreen(summary));
-    if (!arguments.is_quiet) fmt::print("{}", VerificationScreen(summary));
+    if (!arguments.is_quiet) fmt::print("{}{}", VerificationScreen(summary), AccuracyScreen(summary));
     return std::unexpected(FromProto(summary.failure()));
   }
   if (!arguments.is_quiet) {
@@ -139,8 +139,11 @@ Result<> OptimizeMany(const OptimizeArguments& arguments, const client::Request&
   const bool has_copies = !each.is_in_place && !each.options.dry_run();
   for (const v1::FolderEntry& model : report.models()) {
     const bool explains = arguments.explains && !model.summary().has_failure();
-    const std::string findings = (explains ? ExplanationScreen(model.summary()) : "") +
-                                 (arguments.is_quiet ? "" : InterfaceScreen(model.summary()));
+    const std::string findings =
+        (explains ? ExplanationScreen(model.summary()) : "") +
+        (arguments.is_quiet
+             ? ""
+             : InterfaceScreen(model.summary()) + ConversionScreen(model.summary()) + AccuracyScreen(model.summary()));
     if (!findings.empty()) fmt::println("{}\n{}", model.path(), findings);
   }
   if (!arguments.is_quiet) {

@@ -125,6 +125,26 @@ void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
             "Keep every Dropout and BatchNormalization");
 }
 
+void DeclarePrecisionFlags(CLI::App& command, v1::Options& options) {
+  command.option_defaults()->group("Precision (the first word is the default)");
+  AddChoice(command, "--dtype", options, &v1::Options::set_dtype, "The type to compute in");
+  AddSwitch(command, "--convert-io", options, &v1::Options::set_convert_io, "Convert float inputs and outputs too");
+  const auto set_calibration = [&options](const std::string& path) {
+    if (path.empty() || Printable(path, path.size()) != path)
+      throw CLI::ValidationError("--calibration", "the file's name is empty, or is not plain text");
+    options.set_calibration_file(path);
+  };
+  command
+      .add_option_function<std::string>("--calibration", set_calibration,
+                                        "Measure on these inputs (default: made-up ones)")
+      ->type_name("FILE.npz");
+  DeclareMaxErrorFlag(command, options);
+  AddNames(command, "--keep-precision", *options.mutable_keep_precision(),
+           "Leave this node or weight as it is; * and ? work")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+}
+
 void DeclareInterfaceFlags(CLI::App& command, v1::Options& options) {
   command.option_defaults()->group("Inputs and outputs");
   DeclareSizeFlags(command, options);
@@ -175,6 +195,13 @@ void DeclareSizeFlags(CLI::App& command, v1::Options& options) {
       ->type_name("NAME:SIZES");
 }
 
+void DeclareMaxErrorFlag(CLI::App& command, v1::Options& options) {
+  AddRealFlag(
+      command, "--max-error", [&options](double value) { options.set_max_error(value); },
+      "An output's largest error (default: 0.02 for fp16, 0.1 for bf16)")
+      ->type_name("E");
+}
+
 void DeclareToleranceFlags(CLI::App& command, v1::Options& options) {
   AddRealFlag(
       command, "--rtol", [&options](double value) { options.set_rtol(value); },
@@ -190,6 +217,7 @@ void DeclareOptionFlags(CLI::App& command, v1::Options& options) {
   AddSwitch(command, "--dry-run", options, &v1::Options::set_dry_run, "Write no model");
   DeclarePeerFlags(command, options);
   DeclareRewriteFlags(command, options);
+  DeclarePrecisionFlags(command, options);
   DeclareInterfaceFlags(command, options);
   command.option_defaults()->group("Verifying");
   AddSwitch(command, "--verify", options, &v1::Options::set_verify,

@@ -13,6 +13,7 @@ void DeclareOptionFlags(CLI::App& command, v1::Options& options);
 
 // Those of them that `whittle verify` takes too.
 void DeclareSizeFlags(CLI::App& command, v1::Options& options);
+void DeclareMaxErrorFlag(CLI::App& command, v1::Options& options);
 void DeclareToleranceFlags(CLI::App& command, v1::Options& options);
 
 }  // namespace whittle::cli

@@ -24,7 +24,11 @@ ProgressLine::~ProgressLine() {
 }
 
 void ProgressLine::Show(const v1::Event& event) {
-  if (event.has_progress()) Draw(ToFlagValue(event.progress().stage()));
+  if (const v1::Progress& progress = event.progress(); event.has_progress()) {
+    const std::string steps =
+        fmt::format(": run {}, on inputs {} of {}", progress.run(), progress.trial(), progress.trials());
+    Draw(ToFlagValue(progress.stage()) + (progress.run() > 0 ? steps : ""));
+  }
   if (!event.has_pass_statistics()) return;
   const v1::PassStatistics& pass = event.pass_statistics();
   Draw(fmt::format("optimizing: {} after {}, round {}", Counted(pass.output().nodes(), "node"),

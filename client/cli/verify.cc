@@ -6,6 +6,7 @@
 #include "client/files/input_files.h"
 #include "client/files/naming.h"
 #include "core/base/sha256.h"
+#include "core/job/accuracy.h"
 #include "core/job/verification.h"
 #include "rpc/convert.h"
 
@@ -23,7 +24,15 @@ Result<> Identify(const File& file, v1::File& entry) {
   return {};
 }
 
-Result<Verification> Compare(const VerifyArguments& arguments, v1::Summary& summary) {
+// A program that reads only the verification's verdict still finds it.
+Result<> Note(const Accuracy& accuracy, v1::Summary& summary) {
+  *summary.mutable_accuracy() = ToProto(accuracy);
+  *summary.mutable_verification() = ToProto(Verification{
+      .verdict = accuracy.verdict, .cause = accuracy.cause, .remedy = accuracy.remedy, .trials = accuracy.trials});
+  return Enforce(accuracy);
+}
+
+Result<> Compare(const VerifyArguments& arguments, v1::Summary& summary) {
   client::InputFiles original = WHITTLE_TRY(client::InputFiles::Open(arguments.original));
   client::InputFiles result = WHITTLE_TRY(client::InputFiles::Open(arguments.result));
   if (!arguments.reports.empty()) {
@@ -37,8 +46,13 @@ Result<Verification> Compare(const VerifyArguments& arguments, v1::Summary& summ
                 .open_data_file = DataOf(original),
                 .scratch = WHITTLE_TRY(File::CreateScratch(std::filesystem::temp_directory_path())),
                 .open_attachment = client::OpenAttachment};
-  WHITTLE_TRY(CheckOptions(job.options));
-  return WHITTLE_TRY(JobVerifier::Prepare(job))->Check({.model = result.model(), .open_data_file = DataOf(result)});
+  WHITTLE_TRY(CheckTolerances(job.options));
+  const runtime::ModelFiles candidate{.model = result.model(), .open_data_file = DataOf(result)};
+  if (const std::optional<Accuracy> accuracy = WHITTLE_TRY(MeasureIfLossy(job, candidate)))
+    return Note(*accuracy, summary);
+  const Verification verification = WHITTLE_TRY(WHITTLE_TRY(JobVerifier::Prepare(job))->Check(candidate));
+  *summary.mutable_verification() = ToProto(verification);
+  return Enforce(verification, /*can_be_waived=*/false);
 }
 
 }  // namespace
@@ -50,13 +64,11 @@ Result<> RunVerify(const VerifyArguments& arguments) {
   summary.set_version(Version());
   summary.mutable_input()->add_files()->set_name(client::DisplayName(arguments.original));
   summary.mutable_output()->add_files()->set_name(client::DisplayName(arguments.result));
-  const Result<> outcome = Compare(arguments, summary).and_then([&](const Verification& verification) {
-    *summary.mutable_verification() = ToProto(verification);
-    return Enforce(verification, /*can_be_waived=*/false);
-  });
+  const Result<> outcome = Compare(arguments, summary);
   if (!outcome) *summary.mutable_failure() = ToProto(outcome.error());
   const Result<> reported = reports.Write(summary);
-  if (!arguments.is_quiet) fmt::print("{}", VerificationScreen(summary));
+  if (!arguments.is_quiet)
+    fmt::print("{}", summary.has_accuracy() ? AccuracyScreen(summary) : VerificationScreen(summary));
   return outcome ? reported : outcome;
 }
 

@@ -1,6 +1,6 @@
 #include "client/cli/wording.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -37,6 +37,46 @@ std::string ToleranceOf(const v1::OutputCheck& check) {
                      FormatError(check.absolute_tolerance()));
 }
 
+std::string TypeName(v1::Dtype dtype) {
+  return dtype == v1::DTYPE_FP16 ? "float16" : dtype == v1::DTYPE_BF16 ? "bfloat16" : "float32";
+}
+
+std::string MetricOf(const v1::OutputError& output) {
+  if (output.has_agreement()) return fmt::format("{:.4g}% agree", 100 * output.agreement());
+  return output.metric() == v1::OutputError::METRIC_DIVERGENCE ? "root of the mean KL divergence" : "relative";
+}
+
+std::string ConditionsOf(const v1::Accuracy& accuracy) {
+  return fmt::format("on {} of {} inputs, with every value rounded", Counted(accuracy.trials_size(), "set"),
+                     accuracy.real_inputs() ? "given" : "made-up");
+}
+
+std::string Sentence(const v1::Conversion& conversion, v1::Dtype dtype) {
+  const int products = conversion.converted_products() + conversion.kept_products();
+  const std::string rescaled =
+      conversion.rescaled_products() == 0 ? "" : fmt::format(" ({} rescaled)", conversion.rescaled_products());
+  const std::string layers =
+      fmt::format(", among them {} of {}{}", conversion.converted_products(), Counted(products, "product"), rescaled);
+  return fmt::format("Converted {} of {} to {}{}, and added {}", conversion.converted_nodes(),
+                     Counted(conversion.converted_nodes() + conversion.kept_nodes(), "node"), TypeName(dtype),
+                     products == 0 ? "" : layers, Counted(conversion.added_casts(), "Cast"));
+}
+
+std::vector<RegionKind> KindsOfRegions(const v1::Conversion& conversion) {
+  std::vector<RegionKind> kinds;
+  for (const v1::KeptRegion& region : conversion.regions()) {
+    const std::string reasons = fmt::to_string(fmt::join(region.reasons(), "; "));
+    auto kind = std::ranges::find(kinds, reasons, &RegionKind::reasons);
+    if (kind == kinds.end()) kind = kinds.insert(kind, {.reasons = reasons, .example_node = region.example_node()});
+    ++kind->regions;
+    kind->nodes += region.nodes();
+    kind->products += region.products();
+    kind->largest = std::max(kind->largest, region.largest());
+  }
+  std::ranges::stable_sort(kinds, std::greater(), &RegionKind::nodes);
+  return kinds;
+}
+
 std::string Sentence(const v1::InterfaceChange& change) {
   const std::string subject = (change.input() ? "input " : "output ") + Quoted(change.name());
   const std::string before = Printable(change.before());
@@ -54,8 +94,10 @@ std::string Sentence(const v1::InterfaceChange& change) {
 }
 
 std::string OutcomeOf(const v1::Summary& summary) {
-  if (summary.has_failure())
-    return summary.verification().verdict() == v1::VERDICT_NOT_CHECKED ? "not checked, not written" : "failed";
+  const bool is_unchecked = summary.verification().verdict() == v1::VERDICT_NOT_CHECKED ||
+                            summary.accuracy().verdict() == v1::VERDICT_NOT_CHECKED;
+  if (summary.has_failure()) return is_unchecked ? "not checked, not written" : "failed";
+  if (summary.has_conversion()) return is_unchecked ? "converted, not checked" : "converted";
   if (!summary.has_verification()) return "optimized";
   return summary.verification().verdict() == v1::VERDICT_PASSED ? "verified" : "not checked";
 }

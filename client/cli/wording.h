@@ -23,6 +23,27 @@ int64_t TotalBytes(const v1::ModelSummary& model);
 std::string VerdictWord(v1::Verdict verdict);
 // As in "rtol 0.0001, atol 3.2e-05", or "none" for an output that must be equal.
 std::string ToleranceOf(const v1::OutputCheck& check);
+// As in "float16".
+std::string TypeName(v1::Dtype dtype);
+// As in "relative" and "99.5% agree".
+std::string MetricOf(const v1::OutputError& output);
+// As in "on 2 sets of made-up inputs, with every value rounded".
+std::string ConditionsOf(const v1::Accuracy& accuracy);
+// As in "Converted 410 of 512 nodes to float16, ...".
+std::string Sentence(const v1::Conversion& conversion, v1::Dtype dtype);
+
+// Regions that are kept for the same reasons, as one.
+struct RegionKind {
+  std::string reasons;
+  std::string example_node;
+  int regions = 0;
+  int nodes = 0;
+  int products = 0;
+  double largest = 0;
+};
+// The one with the most nodes first.
+std::vector<RegionKind> KindsOfRegions(const v1::Conversion& conversion);
+
 // As in "output 'y' is now float[1,3], and was float[N,3]".
 std::string Sentence(const v1::InterfaceChange& change);
 // As in "optimized" and "failed".

@@ -38,6 +38,56 @@ struct Verification {
   std::chrono::nanoseconds duration{};
 };
 
+struct OutputError {
+  enum class Metric : uint8_t { kRelative, kDivergence, kDisagreement };
+
+  std::string name;
+  Metric metric = Metric::kRelative;
+  double error = 0;
+};
+
+struct Accuracy {
+  std::string reason() const { return remedy.empty() ? cause : cause + "; " + remedy; }
+
+  Verdict verdict = Verdict::kNotChecked;
+  std::string cause;
+  std::string remedy;
+  double max_error = 0;
+  std::vector<OutputError> outputs;
+  std::vector<std::string> trials;
+  bool has_real_inputs = false;
+  std::string first_overflow;
+  double overflow_magnitude = 0;
+};
+
+struct KeptRegion {
+  std::vector<std::string> reasons;
+  std::string example_node;
+  int64_t nodes = 0;
+  int64_t products = 0;
+  double largest = 0;
+};
+
+struct LayerRange {
+  std::string node;
+  double largest = 0;
+  double mean = 0;
+  bool is_converted = false;
+  int scale_exponent = 0;
+};
+
+struct Conversion {
+  int64_t converted_nodes = 0;
+  int64_t kept_nodes = 0;
+  int64_t converted_products = 0;
+  int64_t kept_products = 0;
+  int64_t rescaled_products = 0;
+  int64_t added_casts = 0;
+  int64_t measuring_runs = 0;
+  std::vector<KeptRegion> regions;
+  std::vector<LayerRange> layers;
+};
+
 struct Explanation {
   std::string reason;
   std::string flag;

@@ -13,6 +13,7 @@ enum class Device : uint8_t { kAuto, kCpu, kOpenCl, kGpu };
 enum class Numerics : uint8_t { kRounding, kExact };
 enum class Weights : uint8_t { kAuto, kInline, kExternal, kSame };
 enum class Target : uint8_t { kOnnx, kPortable, kOnnxRuntime, kShader };
+enum class Precision : uint8_t { kSame, kFloat16, kBfloat16, kFloat32 };
 
 // A job's model file has this name among its results, wherever the caller then puts it.
 inline constexpr std::string_view kResultModelName = "model.onnx";
@@ -58,6 +59,11 @@ struct Options {
   std::vector<std::string> outputs;
   std::vector<std::string> unused_outputs;
   std::vector<Binding> bindings;
+  Precision precision = Precision::kSame;  // The protocol's `dtype`.
+  bool converts_io = false;
+  std::string calibration_file;
+  std::optional<double> max_error;
+  std::vector<std::string> keep_precision;
   std::string sample_file;  // The protocol has it beside the options.
 };
 

@@ -103,9 +103,18 @@ struct Summary {
   std::optional<Verification> verification;
   std::vector<Explanation> explanations;
   std::vector<InterfaceChange> interface_changes;
+  std::optional<Conversion> conversion;
+  std::optional<Accuracy> accuracy;
 };
 
-enum class Stage : uint8_t { kQueued, kImporting, kOptimizing, kExporting, kVerifying };
+enum class Stage : uint8_t { kQueued, kImporting, kOptimizing, kExporting, kVerifying, kMeasuring };
+
+// Each counts from 1.
+struct MeasuringProgress {
+  int run = 0;
+  int trial = 0;
+  int trials = 0;
+};
 
 // Hears of a job's events as they happen. Each does nothing unless it is overridden.
 class Observer {
@@ -116,11 +125,12 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void OnStage(Stage /*stage*/) {}
+  virtual void OnMeasuring(const MeasuringProgress& /*progress*/) {}
   virtual void OnPass(const PassStatistics& /*statistics*/) {}
   virtual void OnWarning(const Warning& /*warning*/) {}
   // After each change that a rule makes, when the model is whole again. The node may have been erased by it.
   virtual void OnRewrite(std::string_view /*rule_name*/, const Node& /*root*/) {}
-  // The job is about to fail, because its result did not pass verification.
+  // The job is about to fail, because its result did not pass verification or loses too much.
   virtual void OnRejection(const Summary& /*summary*/) {}
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <memory_resource>
 #include <span>
 #include <string>
@@ -37,6 +38,9 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model() = default;
+
+  // Each node and value of the copy has the id of its original. The two share their tensors' bytes.
+  std::unique_ptr<Model> Clone() const;
 
   ModelHeader& header() { return header_; }
   const ModelHeader& header() const { return header_; }
@@ -107,6 +111,15 @@ class Model {
   Value& Edit(const Value& value) { return values_[value.id_]; }
   Node& Edit(const Node& node) { return nodes_[node.id_]; }
   Graph& Edit(const Graph& graph) { return graphs_[graph.id_]; }
+
+  // The part of this model that has the id of one of another's. Null for null.
+  template <class Part>
+  Part* Counterpart(const Part* part) {
+    return part == nullptr ? nullptr : &Edit(*part);
+  }
+  void CopyFrom(const Graph& original);
+  void CopyFrom(const Node& original);
+  void CopyFrom(const Value& original);
 
   Value& NewValue(std::string name, Value::Role role);
   void Enter(Node& node, Node& position);

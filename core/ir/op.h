@@ -121,6 +121,7 @@ enum class Op : uint16_t {  // NOLINT(performance-enum-size)
   kMsFastGelu,
   kMsFusedConv,
   kMsGelu,
+  kMsMatMulNBits,
   kMsQuickGelu,
   kFirstUnnamed,
 };

@@ -119,6 +119,10 @@ Type EitherOf(const Type& a, const Type& b) {
   return a.WithShape(std::move(shape));
 }
 
+Type WithDtype(const Type& tensor, DType dtype) {
+  return Type::OfTensor(dtype, tensor.shape() == nullptr ? std::nullopt : std::optional(*tensor.shape()));
+}
+
 Shape ShapeOf(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
 
 std::string ToString(const Shape& shape) {

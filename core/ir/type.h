@@ -64,6 +64,9 @@ bool AreCompatible(const Type& a, const Type& b);
 // What is known of a value that has one of the two types.
 Type EitherOf(const Type& a, const Type& b);
 
+// A tensor of the same shape.
+Type WithDtype(const Type& tensor, DType dtype);
+
 Shape ShapeOf(const Ints& sizes);
 std::string ToString(const Shape& shape);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <future>
 #include <ranges>
 
@@ -40,8 +39,10 @@ class JobRun {
     if (options.device == Device::kOpenCl || options.device == Device::kGpu)
       WHITTLE_TRY(backends_.Demand(*options.device));
     summary.optimize_duration = WHITTLE_TRY(Timed(Stage::kOptimizing, [&] { return producer.Rewrite(); }));
+    const bool converts = options.precision != Precision::kSame;
+    if (converts) WHITTLE_TRY(Convert(producer));
     summary.export_duration = WHITTLE_TRY(Timed(Stage::kExporting, [&] { return Export(producer, files); }));
-    if (summary.options.verifies) WHITTLE_TRY(Verify(producer, files));
+    if (summary.options.verifies && !converts) WHITTLE_TRY(Verify(producer, files));
     return std::move(summary);
   }
 
@@ -60,6 +61,18 @@ class JobRun {
     return {};
   }
 
+  // Verification judges the lossless rewrites alone, so it comes first.
+  Result<> Convert(Producer& producer) {
+    Summary& summary = producer.summary();
+    if (summary.options.verifies)
+      WHITTLE_TRY(Verify(producer, WHITTLE_TRY(WriteToScratch(WHITTLE_TRY(producer.EncodeToVerify()), job_))));
+    const Stopwatch stopwatch;
+    const Result<> converted = producer.Convert();
+    summary.optimize_duration += stopwatch.elapsed();
+    if (!converted && summary.accuracy && summary.accuracy->verdict != Verdict::kPassed) observer_.OnRejection(summary);
+    return converted;
+  }
+
   Result<> Export(Producer& producer, NamedFiles& files) {
     const EncodedModel encoded = WHITTLE_TRY(producer.Encode());
     Summary& summary = producer.summary();
@@ -71,7 +84,8 @@ class JobRun {
     if (job_.digests != Digests::kNone && !is_dry_run)
       hashed.push_back(Alongside(encoded.size_bytes, [&] { return HashResults(encoded, summary.output); }));
     if (!is_dry_run) files = WHITTLE_TRY(WriteFiles(encoded, job_.create_file, job_.stop_token));
-    if (is_dry_run && summary.options.verifies) files = WHITTLE_TRY(WriteToScratch(encoded, job_));
+    if (is_dry_run && summary.options.verifies && !summary.conversion)
+      files = WHITTLE_TRY(WriteToScratch(encoded, job_));
     for (std::future<Result<>>& each : hashed) WHITTLE_TRY(each.get());
     return {};
   }
@@ -116,6 +130,17 @@ class JobRun {
   std::unique_ptr<JobVerifier> verifier_;
 };
 
+Result<> CheckConversionOptions(const Options& options) {
+  const bool narrows = options.precision == Precision::kFloat16 || options.precision == Precision::kBfloat16;
+  if (!narrows && (options.max_error || !options.calibration_file.empty())) {
+    return Fail(Reason::kOptionInvalid,
+                "--max-error and --calibration are for a result that loses precision; give --dtype fp16 or bf16 too");
+  }
+  if (options.precision == Precision::kSame && (options.converts_io || !options.keep_precision.empty()))
+    return Fail(Reason::kOptionInvalid, "--convert-io and --keep-precision are for a conversion; give --dtype too");
+  return {};
+}
+
 }  // namespace
 
 bool IsSafeDataFileName(const std::string& name) {
@@ -131,10 +156,8 @@ Result<> CheckOptions(const Options& options, const Catalogue& catalogue) {
     return Fail(Reason::kOptionInvalid,
                 fmt::format("opset {} is not known; give --opset at most {}", *options.opset, ops::kNewestOpset));
   }
-  for (const double tolerance : {options.relative_tolerance.value_or(0), options.absolute_tolerance.value_or(0)}) {
-    if (tolerance < 0 || !std::isfinite(tolerance))
-      return Fail(Reason::kOptionInvalid, "a tolerance is negative or no number; give --rtol and --atol 0 or more");
-  }
+  WHITTLE_TRY(CheckTolerances(options));
+  WHITTLE_TRY(CheckConversionOptions(options));
   if (!IsSafeDataFileName(options.data_file_name)) {
     return Fail(Reason::kOptionInvalid,
                 fmt::format("a result cannot have a data file named {}; give a plain name, such as "

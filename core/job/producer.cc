@@ -6,10 +6,15 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/convert/needed_opset.h"
+#include "core/interface/fixed_sizes.h"
 #include "core/ir/measure.h"
+#include "core/job/accuracy.h"
+#include "core/job/converter.h"
 #include "core/job/explain.h"
 #include "core/job/load_check.h"
 #include "core/job/stages.h"
+#include "core/measure/calibration.h"
 #include "core/onnx/locations.h"
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
@@ -25,6 +30,16 @@ int64_t GrowthLimit(const Options& options, int64_t input_bytes) {
 
 bool IsAttentionThatMayBeEmpty(const Node* node) {
   return node->op() == Op::kAttention && (ops::MayBeEmpty(*node->input(0)) || ops::MayBeEmpty(*node->input(1)));
+}
+
+// Empty if most of the model was converted.
+std::string ShortfallOf(const Conversion& conversion) {
+  if (conversion.converted_nodes + conversion.kept_nodes == 0)
+    return "the model has no node that this --dtype converts";
+  if (conversion.converted_nodes == 0) return "no node could be converted; --explain says why";
+  if (conversion.kept_products <= conversion.converted_products) return "";
+  return fmt::format("only {} of {} products could be converted; --explain says why", conversion.converted_products,
+                     conversion.converted_products + conversion.kept_products);
 }
 
 }  // namespace
@@ -77,7 +92,60 @@ Result<> Producer::Import() {
                                       "so its nodes stay as they are",
                                       opset, ops::kNewestOpset)});
   }
+  return IsHalf(DtypeOf(summary_.options.precision)) ? PrepareConversion() : Result<>();
+}
+
+Result<> Producer::PrepareConversion() {
+  Options& options = summary_.options;
+  const DType half = DtypeOf(options.precision);
+  options.max_error = options.max_error.value_or(DefaultMaxError(half));
+  const int64_t own = working_.model->header().OpsetOf("");
+  if (const int64_t needed = convert::NeededOpset(*working_.model, OnnxSchemas(), half);
+      needed > own && !options.opset) {
+    options.opset = needed;
+    OnWarning({.code = "OPSET_RAISED",
+               .message = fmt::format("the opset is raised from {} to {}, which the model's layers need for {}", own,
+                                      needed, NameOf(half))});
+  }
+  if (options.calibration_file.empty()) return {};
+  // The arrays must fit the sizes that the request fixes.
+  const std::unique_ptr<Model> fixed = working_.model->Clone();
+  if (FixesSizes(options)) WHITTLE_TRY(FixSizes(*fixed, options));
+  calibration_ = WHITTLE_TRY(
+      measure::ReadCalibration(*WHITTLE_TRY(job_.open_attachment(options.calibration_file)), fixed->graph()));
   return {};
+}
+
+Result<> Producer::Convert() {
+  Model& lossless = *working_.model;
+  WHITTLE_TRY(InferTypes(lossless, job_.scratch, job_.stop_token));
+  const int64_t lossless_bytes = lossless.estimated_bytes();
+  Converter::Outcome outcome =
+      WHITTLE_TRY(Converter(job_, summary_.options, std::move(calibration_), backends_, *this).Run(lossless));
+  summary_.accuracy = outcome.accuracy;
+  if (!outcome.model) return Enforce(outcome.accuracy.value_or(Accuracy()));
+  WHITTLE_TRY(Lower(*outcome.model, Request(), backends_, *this));
+  WHITTLE_TRY(CheckConvertedLoads(*outcome.model));
+  if (outcome.accuracy && outcome.accuracy->verdict == Verdict::kNotChecked)
+    OnWarning({.code = "NOT_MEASURED", .message = "the loss was not measured, since " + outcome.accuracy->cause});
+  if (const std::string shortfall = ShortfallOf(outcome.conversion); !shortfall.empty())
+    OnWarning({.code = "LITTLE_CONVERTED", .message = shortfall});
+  summary_.conversion = std::move(outcome.conversion);
+  working_.model = std::move(outcome.model);
+  // Each new name is written in its consumer too.
+  export_options_.max_bytes += 2 * std::max<int64_t>(working_.model->estimated_bytes() - lossless_bytes, 0);
+  return {};
+}
+
+// A measuring run computes in float32, so it does not show whether ONNX Runtime takes the types.
+Result<> Producer::CheckConvertedLoads(const Model& converted) const {
+  const LoadCheck check{.optimizes = true, .declares_inferred_types = export_options_.declares_inferred_types};
+  const runtime::RunResult<> loaded = WHITTLE_TRY(TryToLoad(converted, check, job_));
+  if (loaded || !WHITTLE_TRY(Loads(WHITTLE_TRY(ImportCut(job_)), /*optimizes=*/true))) return {};
+  return Fail(Reason::kVerificationFailed,
+              fmt::format("ONNX Runtime loads the model, and would refuse the converted one ({}); name that node with "
+                          "--keep-precision, and please report it",
+                          loaded.error().message));
 }
 
 OptimizeRequest Producer::Request() const {
@@ -86,6 +154,7 @@ OptimizeRequest Producer::Request() const {
           .catalogue = job_.catalogue,
           .scratch = job_.scratch,
           .stop_token = job_.stop_token,
+          .lowers = summary_.options.precision == Precision::kSame,
           .verifies_each_commit = job_.verifies_each_commit};
 }
 
@@ -179,10 +248,17 @@ Result<EncodedModel> Producer::Encode() {
   return encoded;
 }
 
+Result<EncodedModel> Producer::EncodeToVerify() const {
+  return EncodeModel(*working_.model, {.weights = Weights::kExternal,
+                                       .data_file_name = "weights",
+                                       .declares_inferred_types = export_options_.declares_inferred_types});
+}
+
 // The estimate can miss, as when a short name gives way to a long one in many places. The limit holds all the same.
 Result<EncodedModel> Producer::EncodeWithinLimit() {
   EncodedModel optimized = WHITTLE_TRY(EncodeModel(*working_.model, export_options_));
-  if (optimized.size_bytes <= export_options_.max_bytes) return optimized;
+  // What a conversion adds was asked for.
+  if (optimized.size_bytes <= export_options_.max_bytes || summary_.conversion) return optimized;
   ImportedModel original = WHITTLE_TRY(WithRequestOnly());
   EncodedModel unchanged = WHITTLE_TRY(EncodeModel(*original.model, export_options_));
   const bool keeps_rewrites = optimized.size_bytes <= unchanged.size_bytes;

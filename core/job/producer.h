@@ -11,7 +11,7 @@
 
 namespace whittle {
 
-// Makes one result from a job's files, in three steps, and keeps its summary. If the optimized model would not load or
+// Makes one result from a job's files, step by step, and keeps its summary. If the optimized model would not load or
 // would be too large, it falls back on one with fewer rewrites. It passes on the events of the passes.
 class Producer final : public Observer {
  public:
@@ -20,7 +20,11 @@ class Producer final : public Observer {
 
   Result<> Import();
   Result<> Rewrite();
+  // After Rewrite, if the options have a precision. An error that has left an accuracy in the summary is a rejection.
+  Result<> Convert();
   Result<EncodedModel> Encode();
+  // The model as it is before its conversion.
+  Result<EncodedModel> EncodeToVerify() const;
 
   // The input's files, with the model as the last step has left it.
   const ImportedModel& working() const { return working_; }
@@ -28,10 +32,14 @@ class Producer final : public Observer {
   OptimizeRequest Request() const;
 
   void OnPass(const PassStatistics& statistics) override;
+  void OnMeasuring(const MeasuringProgress& progress) override { next_.OnMeasuring(progress); }
   void OnWarning(const Warning& warning) override;
   void OnRewrite(std::string_view rule_name, const Node& root) override { next_.OnRewrite(rule_name, root); }
 
  private:
+  Result<> PrepareConversion();
+  Result<> CheckConvertedLoads(const Model& converted) const;
+
   Result<> Retreat(const runtime::OrtError& refusal, bool optimizes, bool has_shape_mismatch);
   Result<bool> Loads(const ImportedModel& imported, bool optimizes) const;
   Result<> RewriteLess(ImportedModel plain, const runtime::OrtError& refusal, bool optimizes);
@@ -53,6 +61,7 @@ class Producer final : public Observer {
   ImportedModel working_;
   ExportOptions export_options_;
   std::vector<InterfaceEntry> interface_;  // The original's.
+  std::vector<runtime::Feeds> calibration_;
 };
 
 }  // namespace whittle

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <ranges>
 
 #include "core/interface/cut.h"
@@ -20,6 +21,15 @@ std::string Blame(const std::vector<Culprit>& culprits) {
 }
 
 }  // namespace
+
+Result<> CheckTolerances(const Options& options) {
+  for (const double tolerance : {options.relative_tolerance.value_or(0), options.absolute_tolerance.value_or(0)}) {
+    if (tolerance < 0 || !std::isfinite(tolerance))
+      return Fail(Reason::kOptionInvalid, "a tolerance is negative or no number; give --rtol and --atol 0 or more");
+  }
+  if (options.max_error.value_or(0) >= 0 && std::isfinite(options.max_error.value_or(0))) return {};
+  return Fail(Reason::kOptionInvalid, "the largest error is negative or no number; give --max-error 0 or more");
+}
 
 Result<> Enforce(const Verification& verification, bool can_be_waived) {
   if (verification.verdict == Verdict::kPassed) return {};

@@ -6,6 +6,9 @@
 
 namespace whittle {
 
+// The numbers that say how far a result may be off.
+Result<> CheckTolerances(const Options& options);
+
 // The error for a verdict other than "passed".
 Result<> Enforce(const Verification& verification, bool can_be_waived);
 

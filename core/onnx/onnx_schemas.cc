@@ -180,6 +180,14 @@ bool OnnxSchemas::AllowsOperand(const std::string& op_type, int64_t opset, const
   return schema == nullptr || Allows(schema->inputs(), 0, type);
 }
 
+bool OnnxSchemas::AllowsAt(const Node& node, int64_t opset, Side side, size_t slot, DType dtype) const {
+  const Operation& operation = node.operation();
+  const onnx::OpSchema* schema =
+      operation.callee != nullptr ? nullptr : Find(operation.domain, operation.op_type, opset);
+  return schema != nullptr &&
+         Allows(side == Side::kOperand ? schema->inputs() : schema->outputs(), slot, Type::OfTensor(dtype));
+}
+
 bool OnnxSchemas::IsDeprecated(const std::string& op_type, int64_t opset) const {
   const onnx::OpSchema* schema = Find("", op_type, opset);
   return schema != nullptr && schema->Deprecated();

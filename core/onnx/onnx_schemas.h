@@ -19,6 +19,7 @@ class OnnxSchemas final : public ops::Schemas {
   int64_t SinceVersion(const std::string& domain, const std::string& op_type, int64_t opset) const override;
   bool AllowsTypes(const Node& node) const override;
   bool AllowsOperand(const std::string& op_type, int64_t opset, const Type& type) const override;
+  bool AllowsAt(const Node& node, int64_t opset, Side side, size_t slot, DType dtype) const override;
   bool IsDeprecated(const std::string& op_type, int64_t opset) const override;
   std::vector<Type> Infer(const Node& node) const override;
 

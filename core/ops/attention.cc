@@ -47,7 +47,7 @@ constexpr auto kRows = std::to_array<OpDef>({
      .attributes = {attr::Flag("is_causal"), attr::Int("kv_num_heads"), attr::Int("q_num_heads"),
                     attr::Int("qk_matmul_output_mode"), attr::Float("scale"), attr::Float("softcap"),
                     attr::Int("softmax_precision")},
-     .traits = Trait::kInexact | Trait::kQuadratic,
+     .traits = Trait::kInexact | Trait::kQuadratic | Trait::kProduct,
      .infer = InferAttention},
 });
 

@@ -1,4 +1,4 @@
-// The operators of ONNX Runtime's own domain that --target onnxruntime writes.
+// The operators of ONNX Runtime's own domain that --target onnxruntime writes, or that quantized models hold.
 
 #include <array>
 
@@ -7,12 +7,21 @@
 namespace whittle::ops {
 namespace {
 
+Inferred InferMatMulNBits(const Node& node) {
+  const Shape* rows = node.input(0)->shape();
+  const int64_t columns = Attributes(node).Int("N");
+  if (rows == nullptr || rows->empty() || columns <= 0) return Gives(node, std::nullopt);
+  Shape shape = *rows;
+  shape.back() = columns;
+  return Gives(node, std::move(shape));
+}
+
 constexpr auto kRows = std::to_array<OpDef>({
     {.op = Op::kMsFastGelu,
      .domain = Domain::kMicrosoft,
      .name = "FastGelu",
      .inputs = {1, 2},
-     .traits = Trait::kKeptIfDead,
+     .traits = Trait::kKeptIfDead | Trait::kTakesFloat16,
      .infer = InferLikeInput},
     {.op = Op::kMsFusedConv,
      .domain = Domain::kMicrosoft,
@@ -26,13 +35,21 @@ constexpr auto kRows = std::to_array<OpDef>({
     {.op = Op::kMsGelu,
      .domain = Domain::kMicrosoft,
      .name = "Gelu",
-     .traits = Trait::kKeptIfDead,
+     .traits = Trait::kKeptIfDead | Trait::kTakesFloat16,
      .infer = InferLikeInput},
+    {.op = Op::kMsMatMulNBits,
+     .domain = Domain::kMicrosoft,
+     .name = "MatMulNBits",
+     .inputs = {3, 6},
+     .attributes = {attr::Int("K"), attr::Int("N"), attr::Int("accuracy_level"), attr::Int("bits", 4),
+                    attr::Int("block_size")},
+     .traits = Trait::kKeptIfDead | Trait::kInexact | Trait::kProduct | Trait::kTakesFloat16,
+     .infer = InferMatMulNBits},
     {.op = Op::kMsQuickGelu,
      .domain = Domain::kMicrosoft,
      .name = "QuickGelu",
      .attributes = {attr::Float("alpha", 1.702F)},
-     .traits = Trait::kKeptIfDead,
+     .traits = Trait::kKeptIfDead | Trait::kTakesFloat16,
      .infer = InferLikeInput},
 });
 

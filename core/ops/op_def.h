@@ -57,7 +57,7 @@ enum class Domain : uint8_t { kOnnx, kMachineLearning, kMicrosoft };
 std::string_view DomainName(Domain domain);
 
 // Facts that hold for many operators, and that passes ask about.
-enum class Trait : uint16_t {
+enum class Trait : uint32_t {
   kNone = 0,
   kCommutative = 1U << 0U,
   // Each element of its results is one of its first input.
@@ -84,6 +84,14 @@ enum class Trait : uint16_t {
   kKeptIfDead = 1U << 11U,
   // Its row has a name and traits and no more, so its nodes stay opaque.
   kTraitsOnly = 1U << 12U,
+  // A matrix product or a convolution, or a layer made of them. These hold a model's weights and take its time.
+  kProduct = 1U << 13U,
+  // Its results stay small, however large its first input is.
+  kSquashes = 1U << 14U,
+  // Its results grow with the length of the axes that it runs along.
+  kAccumulates = 1U << 15U,
+  // It has no schema in ONNX. Its floating-point operands and results have one type, which may be float16.
+  kTakesFloat16 = 1U << 16U,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -121,27 +121,28 @@ std::vector<Array> Evaluate(const Node& node, PlanBuilder& builder) {
   return {IsInteger(dtype) && BitWidth(dtype) < 64 ? builder.Convert(result, DType::kDouble) : result};
 }
 
-constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) evaluate) {
+constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) evaluate, Trait traits = {}) {
   return {.op = op,
           .name = name,
           .inputs = {1, 2},
           .attributes = {attr::Ints("axes"), attr::Flag("keepdims", true), attr::Flag("noop_with_empty_axes")},
+          .traits = traits,
           .infer = InferReduce,
           .evaluate = evaluate,
           .axes = Axes::kReduce};
 }
 
 constexpr std::array kRows = {
-    Row(kUnnamed, "ReduceL1", Evaluate<L1>),
-    Row(kUnnamed, "ReduceL2", Evaluate<L2>),
-    Row(kUnnamed, "ReduceLogSum", Evaluate<LogSum>),
+    Row(kUnnamed, "ReduceL1", Evaluate<L1>, Trait::kAccumulates),
+    Row(kUnnamed, "ReduceL2", Evaluate<L2>, Trait::kAccumulates),
+    Row(kUnnamed, "ReduceLogSum", Evaluate<LogSum>, Trait::kAccumulates),
     Row(kUnnamed, "ReduceLogSumExp", Evaluate<LogSumExp>),
     Row(Op::kReduceMax, "ReduceMax", Evaluate<Extreme<kMax>>),
     Row(Op::kReduceMean, "ReduceMean", Evaluate<Mean>),
     Row(Op::kReduceMin, "ReduceMin", Evaluate<Extreme<kMin>>),
-    Row(Op::kReduceProd, "ReduceProd", Evaluate<Prod>),
-    Row(Op::kReduceSum, "ReduceSum", Evaluate<Sum>),
-    Row(kUnnamed, "ReduceSumSquare", Evaluate<SumSquare>),
+    Row(Op::kReduceProd, "ReduceProd", Evaluate<Prod>, Trait::kAccumulates),
+    Row(Op::kReduceSum, "ReduceSum", Evaluate<Sum>, Trait::kAccumulates),
+    Row(kUnnamed, "ReduceSumSquare", Evaluate<SumSquare>, Trait::kAccumulates),
 };
 
 }  // namespace

@@ -23,6 +23,10 @@ class Schemas {
   virtual bool AllowsTypes(const Node& node) const = 0;
   // The same, for the first operand of a standard operator.
   virtual bool AllowsOperand(const std::string& op_type, int64_t opset, const Type& type) const = 0;
+  // Whether, at this opset, an operand or a result of the node's operator may be a tensor of this type. False if there
+  // is no schema.
+  enum class Side : uint8_t { kOperand, kResult };
+  virtual bool AllowsAt(const Node& node, int64_t opset, Side side, size_t slot, DType dtype) const = 0;
   // Whether the operator is marked as no longer to be used at this opset.
   virtual bool IsDeprecated(const std::string& op_type, int64_t opset) const = 0;
   // The types of the node's outputs. Missing ones are unknown.

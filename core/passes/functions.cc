@@ -168,8 +168,14 @@ Result<> RemoveUnused(PassContext& context, const Rule& rule) {
 
 Result<> InlineFunctions(PassContext& context, std::span<const Rule* const> rules) {
   if (context.model.functions().empty()) return {};
+  // A conversion cannot reach into a function, and changes the model's size by far more than its copies do.
+  const bool converts = context.options.precision != Precision::kSame;
+  const int64_t before = context.model.estimated_bytes();
+  if (converts) context.budget.Reserve(-before / 4);
   if (const Rule* rule = RuleNamed(rules, kInline)) WHITTLE_TRY(Inliner(context, *rule).Run());
   context.budget.Release();
+  const int64_t growth = std::max<int64_t>(context.model.estimated_bytes() - before, 0);
+  if (converts) context.budget.Exempt(growth, growth);
   if (const Rule* rule = RuleNamed(rules, kRemove)) WHITTLE_TRY(RemoveUnused(context, *rule));
   return {};
 }

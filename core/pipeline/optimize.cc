@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "core/interface/fixed_sizes.h"
 #include "core/interface/kept_values.h"
@@ -50,9 +51,12 @@ Result<> CheckSizes(Model& model, ShapeInference& inference) {
               "the model cannot take these sizes, because of " + inference.first_fault() + "; give others");
 }
 
+bool Lowers(const SelectedPass& selected) { return selected.pass->phase == Phase::kLower; }
+
 Result<OptimizeResult> RunPasses(Model& model, const OptimizeRequest& request, std::vector<SelectedPass> passes,
                                  Backends& backends, Observer& observer) {
   const Options& options = request.options;
+  if (!request.lowers) std::erase_if(passes, Lowers);
   if (options.freezes_initializers) model.FreezeDefaults();
   WHITTLE_TRY(KeepValues(model, options.keep));
   Analysis analysis(model, request, backends, observer);
@@ -90,11 +94,24 @@ Result<OptimizeResult> Optimize(Model& model, const OptimizeRequest& request, Ba
 
 Result<> ApplyRequestOnly(Model& model, const OptimizeRequest& request, Backends& backends, bool lowers_for_target) {
   std::vector<SelectedPass> passes = WHITTLE_TRY(SelectPasses(*request.catalogue, request.options));
-  std::erase_if(passes, [&](const SelectedPass& selected) {
-    return !lowers_for_target || selected.pass->phase != Phase::kLower;
-  });
+  std::erase_if(passes, [&](const SelectedPass& selected) { return !lowers_for_target || !Lowers(selected); });
   Observer silent;
   WHITTLE_TRY(RunPasses(model, request, std::move(passes), backends, silent));
+  return {};
+}
+
+Result<> Lower(Model& model, const OptimizeRequest& request, Backends& backends, Observer& observer) {
+  std::vector<SelectedPass> passes = WHITTLE_TRY(SelectPasses(*request.catalogue, request.options));
+  std::erase_if(passes, std::not_fn(Lowers));
+  if (passes.empty()) return {};
+  // The interface and the opset are as they were asked for already.
+  OptimizeRequest lowering = request;
+  lowering.options = {.device = request.options.device,
+                      .numerics = request.options.numerics,
+                      .target = request.options.target,
+                      .keeps_training = request.options.keeps_training};
+  lowering.lowers = true;
+  WHITTLE_TRY(RunPasses(model, lowering, std::move(passes), backends, observer));
   return {};
 }
 

@@ -19,6 +19,7 @@ struct OptimizeRequest {
   std::shared_ptr<File> scratch;
   std::stop_token stop_token;
   bool hides_sizes = false;  // Leaves out the rules that make a size or a rank plain to a runtime's shape inference.
+  bool lowers = true;        // False for a model that is still to be converted, and goes through Lower after that.
   bool verifies_each_commit = false;  // Slow, for tests.
 };
 
@@ -32,6 +33,9 @@ Result<OptimizeResult> Optimize(Model& model, const OptimizeRequest& request, Ba
 
 // Makes only those changes to the interface and the opset that the request names.
 Result<> ApplyRequestOnly(Model& model, const OptimizeRequest& request, Backends& backends, bool lowers_for_target);
+
+// Runs the pass of the request's target alone, on a model that has been through Optimize.
+Result<> Lower(Model& model, const OptimizeRequest& request, Backends& backends, Observer& observer);
 
 // Derives every value's facts, and changes nothing else.
 Result<> InferTypes(Model& model, std::shared_ptr<File> scratch, std::stop_token stop_token = {});

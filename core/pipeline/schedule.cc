@@ -18,12 +18,7 @@ namespace {
 enum class Runs : uint8_t { kOnce, kToFixedPoint };
 
 // What a phase adds to the model.
-enum class Growth : uint8_t {
-  kLimited,
-  // Or the bytes that a conversion saves would pay for folding it away.
-  kCountedAnew,
-  kExempt,
-};
+enum class Growth : uint8_t { kLimited, kExempt };
 
 class Schedule {
  public:
@@ -42,12 +37,11 @@ class Schedule {
     Phase phase;
     Runs runs;
     Growth growth;
-    // What follows its passes. It is told whether they changed anything.
-    Result<> (Schedule::*then)(bool changed);
+    Result<> (Schedule::*then)();  // What follows its passes.
   };
 
   // Dead nodes and calls go first, since they may have no form in the new opset.
-  Result<> Raise(bool /*changed*/) {
+  Result<> Raise() {
     const int64_t own = model_.header().OpsetOf("");
     const int64_t wanted = context_.options.opset.value_or(own);
     if (wanted < own)
@@ -64,10 +58,8 @@ class Schedule {
     return {};
   }
 
-  Result<> SimplifyAgain(bool changed) { return changed ? RunToFixedPoint(Phase::kSimplify) : Result<>(); }
-
   // Only those: with no limit on growth, all that materialize has held back would be stored too.
-  Result<> StorePrecomputed(bool /*changed*/) {
+  Result<> StorePrecomputed() {
     if (context_.precomputed.empty()) return {};
     context_.stores = PassContext::Stores::kPrecomputed;
     WHITTLE_TRY(RunOnce(Phase::kMaterialize));
@@ -75,22 +67,18 @@ class Schedule {
   }
 
   // Nothing simplifies after a target, and the shader target needs its weights stored.
-  static constexpr std::array<PhaseDef, 5> kPhases = {{
+  static constexpr std::array<PhaseDef, 4> kPhases = {{
       {Phase::kPrepare, Runs::kOnce, Growth::kLimited, &Schedule::Raise},
       {Phase::kSimplify, Runs::kToFixedPoint, Growth::kLimited, nullptr},
-      {Phase::kConvert, Runs::kOnce, Growth::kCountedAnew, &Schedule::SimplifyAgain},
       {Phase::kMaterialize, Runs::kOnce, Growth::kLimited, nullptr},
       {Phase::kLower, Runs::kOnce, Growth::kExempt, &Schedule::StorePrecomputed},
   }};
 
   Result<> Run(const PhaseDef& def) {
     const int64_t before = BytesWithFunctions();
-    const int64_t changes_before = changes_;
     if (def.growth == Growth::kExempt) context_.budget.Lift();
     WHITTLE_TRY(def.runs == Runs::kOnce ? RunOnce(def.phase) : RunToFixedPoint(def.phase));
-    const bool changed = changes_ > changes_before;
-    if (def.growth == Growth::kCountedAnew && changed) context_.budget.CountAnew();
-    if (def.then != nullptr) WHITTLE_TRY((this->*def.then)(changed));
+    if (def.then != nullptr) WHITTLE_TRY((this->*def.then)());
     if (def.growth == Growth::kExempt) Exempt(BytesWithFunctions() - before);
     return {};
   }

@@ -11,9 +11,8 @@ namespace whittle {
 class GrowthBudget {
  public:
   // The estimate can miss, so the passes get a little less than the limit.
-  GrowthBudget(const Model& model, int64_t max_growth) : model_(model), room_(max_growth - max_growth / 16) {
-    CountAnew();
-  }
+  GrowthBudget(const Model& model, int64_t max_growth)
+      : model_(model), max_bytes_(model.estimated_bytes() + max_growth - max_growth / 16) {}
 
   // A change that does not grow the model always fits.
   bool Fits(int64_t growth) const { return growth <= 0 || model_.estimated_bytes() + reserved_ + growth <= max_bytes_; }
@@ -30,16 +29,13 @@ class GrowthBudget {
   }
   int64_t exempt_file_bytes() const { return exempt_file_bytes_; }
 
-  // The limit holds from the model's size as it is now.
-  void CountAnew() { max_bytes_ = model_.estimated_bytes() + room_; }
   void Lift() { max_bytes_ = kUnlimited; }
 
  private:
   static constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
 
   const Model& model_;
-  int64_t room_;
-  int64_t max_bytes_ = 0;
+  int64_t max_bytes_;
   int64_t reserved_ = 0;
   int64_t exempt_file_bytes_ = 0;
 };

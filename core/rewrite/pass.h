@@ -16,7 +16,6 @@ namespace whittle {
 enum class Phase : uint8_t {
   kPrepare,
   kSimplify,
-  kConvert,  // For changes of precision, while weights are still pending and unrounded.
   kMaterialize,
   kLower,  // For one target.
 };

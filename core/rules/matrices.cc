@@ -50,6 +50,10 @@ bool BroadcastsOneWay(const Value& bias, const Shape& result) {
                             [](const Dim& own, const Dim& size) { return own.Is(1) || ProvablyEqual(own, size); });
 }
 
+bool Narrows(const Options& options) {
+  return options.precision == Precision::kFloat16 || options.precision == Precision::kBfloat16;
+}
+
 // MatMul(a, b) + c => Gemm(a, b, c)
 Outcome FuseGemm(const Node& root, Patch& patch) {
   static const m::Var a, b, c, ab;
@@ -59,6 +63,8 @@ Outcome FuseGemm(const Node& root, Patch& patch) {
     const Node& product = at.node(ab);
     if (ops::Gemm(product).c() != nullptr || !IsPlainProduct(product) || !HasRank(&at[ab], 2)) continue;
     if (!BroadcastsOneWay(at[c], *at[ab].shape())) return Decline("the bias may broadcast the product");
+    if (Narrows(patch.options()) && !(at[c].is_constant() && HasRank(&at[c], 1)))
+      return Decline("under --dtype, the sum may need float32 where the product does not");
     if (product.op() == Op::kGemm)
       return patch.Replace(NodeBuilder(patch, product).SetInput(2, &at[c]).Unset("beta").Emit());
     if (IsWantedAsMatMul(patch, product)) return Decline(kQuantizersWantMatMul);

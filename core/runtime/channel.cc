@@ -86,6 +86,7 @@ void Channel::PutOptions(const SessionOptions& options) const {
   for (const bool flag : {options.jitters, options.embeds_small_tensors, options.optimizes, options.omits_weights})
     PutNumber(flag ? 1 : 0);
   PutNumber(options.filler);
+  PutNumber(options.measured_weight_files.value_or(-1));
 }
 
 SessionOptions Channel::TakeOptions() const {
@@ -93,7 +94,19 @@ SessionOptions Channel::TakeOptions() const {
   for (bool* flag : {&options.jitters, &options.embeds_small_tensors, &options.optimizes, &options.omits_weights})
     *flag = TakeNumber() != 0;
   options.filler = static_cast<uint8_t>(TakeNumber());
+  if (const int64_t files = TakeNumber(); files >= 0) options.measured_weight_files = files;
   return options;
+}
+
+void Channel::PutReadings(std::span<const Reading> readings) const {
+  PutNumber(std::ssize(readings));
+  Put(std::as_bytes(readings));
+}
+
+std::vector<Reading> Channel::TakeReadings() const {
+  std::vector<Reading> readings(TakeCount());
+  Take(std::as_writable_bytes(std::span(readings)));
+  return readings;
 }
 
 void Channel::PutError(const OrtError& error) const {

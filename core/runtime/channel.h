@@ -10,14 +10,16 @@
 #include <string_view>
 #include <vector>
 
+#include "core/runtime/measuring.h"
 #include "core/runtime/types.h"
 
 namespace whittle::runtime {
 
 enum class Command : uint8_t {
-  kLoad,  // A model and SessionOptions.
-  kRun,   // Feeds and the outputs' names, for the model that was loaded. kDone is followed by the outputs.
-  kFold,  // A model with no inputs, and the outputs' names. kDone is followed by the outputs.
+  kLoad,        // A model and SessionOptions.
+  kRun,         // Feeds and the outputs' names, for the model that was loaded. kDone is followed by the outputs.
+  kFold,        // A model with no inputs, and the outputs' names. kDone is followed by the outputs.
+  kReadProbes,  // Nothing. kDone is followed by the readings.
 };
 
 enum class Reply : uint8_t {
@@ -51,6 +53,7 @@ class Channel {
   // The tensors must be in memory.
   void PutFeeds(const Feeds& feeds) const;
   void PutOutputs(const std::vector<OutputValue>& output_values) const;
+  void PutReadings(std::span<const Reading> readings) const;
 
   int64_t TakeNumber() const;
   std::string TakeText() const;
@@ -59,6 +62,7 @@ class Channel {
   SessionOptions TakeOptions() const;
   OrtError TakeError() const;
   Feeds TakeFeeds() const;
+  std::vector<Reading> TakeReadings() const;
   // With a scratch file, large tensors go there and not to memory. Only writing to it can fail.
   Result<std::vector<OutputValue>> TakeOutputs(Scratch* scratch) const;
 

@@ -118,14 +118,21 @@ Result<RunResult<>> Process::Load(const ModelFiles& files, const SessionOptions&
   return Lose();
 }
 
-Result<RunResult<std::vector<OutputValue>>> Process::Run(const Feeds& feeds,
-                                                         const std::vector<std::string>& outputs) try {
+Result<RunResult<std::vector<OutputValue>>> Process::Run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                                         Scratch* scratch) try {
   channel_.PutNumber(std::to_underlying(Command::kRun));
   channel_.PutFeeds(feeds);
   channel_.PutTexts(outputs);
-  return AwaitOutputs(outputs.size(), nullptr);
+  return AwaitOutputs(outputs.size(), scratch);
 } catch (const BrokenChannel&) {
   return Lose<std::vector<OutputValue>>();
+}
+
+Result<RunResult<std::vector<Reading>>> Process::ReadProbes() try {
+  channel_.PutNumber(std::to_underlying(Command::kReadProbes));
+  return WHITTLE_TRY(AwaitReply(nullptr)).transform([&] { return channel_.TakeReadings(); });
+} catch (const BrokenChannel&) {
+  return Lose<std::vector<Reading>>();
 }
 
 Result<RunResult<std::vector<OutputValue>>> Process::Fold(const File& model, const std::vector<std::string>& outputs,

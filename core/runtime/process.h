@@ -32,8 +32,11 @@ class Process {
   bool is_alive() const { return child_.id != 0; }
 
   Result<RunResult<>> Load(const ModelFiles& files, const SessionOptions& options);
-  // One value for each name.
-  Result<RunResult<std::vector<OutputValue>>> Run(const Feeds& feeds, const std::vector<std::string>& outputs);
+  // One value for each name. With a scratch file, large ones go there.
+  Result<RunResult<std::vector<OutputValue>>> Run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                                  Scratch* scratch);
+  // By the probes' numbers. Those at the end may be missing.
+  Result<RunResult<std::vector<Reading>>> ReadProbes();
   // Runs a model that has no inputs and no data file, within a budget. Large outputs go to the scratch file.
   Result<RunResult<std::vector<OutputValue>>> Fold(const File& model, const std::vector<std::string>& outputs,
                                                    Scratch& scratch);

@@ -12,10 +12,11 @@ Result<RunResult<>> Session::Start() {
   return process_->Load(files_, options_);
 }
 
-Result<RunResult<std::vector<OutputValue>>> Session::Run(const Feeds& feeds, const std::vector<std::string>& outputs) {
+Result<RunResult<std::vector<OutputValue>>> Session::Run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                                         Scratch* scratch) {
   if (RunResult<> loaded = process_->is_alive() ? RunResult<>() : WHITTLE_TRY(Start()); !loaded)
     return RunResult<std::vector<OutputValue>>(std::unexpect, std::move(loaded).error());
-  return process_->Run(feeds, outputs);
+  return process_->Run(feeds, outputs, scratch);
 }
 
 }  // namespace whittle::runtime

@@ -5,6 +5,7 @@
 #include <expected>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <stop_token>
 #include <string>
@@ -32,6 +33,9 @@ struct SessionOptions {
   bool optimizes = false;
   // Only to see whether the model loads: its external tensors are never read.
   bool omits_weights = false;
+  // The model has the operators of measuring.h, and computes in float what it declares as float16. It reads its
+  // weights from this many files, whose locations are their numbers.
+  std::optional<int64_t> measured_weight_files;
   // What fresh memory holds. An output that changes with it comes from memory that the runtime never wrote.
   uint8_t filler = 0;
   std::stop_token stop_token;  // It stays in our process.

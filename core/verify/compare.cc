@@ -15,18 +15,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-std::set<DType> TypesIn(const Model& model) {
-  std::set<DType> types;
-  for (const Value* input : model.graph().inputs()) types.insert(input->dtype());
-  for (const Port& port : model.graph().ports()) types.insert(port.declaration.type.dtype());
-  for (const Node* node : NodesEverywhere(model)) {
-    for (const Value* output : node->outputs()) {
-      if (output != nullptr) types.insert(output->dtype());
-    }
-  }
-  return types;
-}
-
 // Weights that are merely stored in few bits give the same floats every time, so DequantizeLinear does not count.
 // By name and not by the table, so that every vendor's quantized operators count.
 bool RoundsToSteps(const Node* node) {
@@ -131,7 +119,17 @@ Tolerance UsualTolerance(const Model& model) {
   return {.relative = 1e-4, .widest = 2e-2};
 }
 
-bool UsesBfloat16(const Model& model) { return TypesIn(model).contains(DType::kBfloat16); }
+std::set<DType> TypesIn(const Model& model) {
+  std::set<DType> types;
+  for (const Value* input : model.graph().inputs()) types.insert(input->dtype());
+  for (const Port& port : model.graph().ports()) types.insert(port.declaration.type.dtype());
+  for (const Node* node : NodesEverywhere(model)) {
+    for (const Value* output : node->outputs()) {
+      if (output != nullptr) types.insert(output->dtype());
+    }
+  }
+  return types;
+}
 
 Deviation Compare(const OutputValue& wanted, const OutputValue& got, const Tolerance& tolerance) {
   if (wanted.size() != got.size())

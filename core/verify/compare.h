@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/ir/model.h"
@@ -26,7 +27,8 @@ struct Tolerance {
 // It follows the coarsest type in which the model computes. The model's facts must have been inferred.
 Tolerance UsualTolerance(const Model& model);
 
-bool UsesBfloat16(const Model& model);
+// Of its inputs, its outputs and the results of its nodes.
+std::set<DType> TypesIn(const Model& model);
 
 // In subgraphs and functions too.
 std::vector<const Node*> NodesEverywhere(const Model& model);

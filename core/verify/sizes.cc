@@ -5,6 +5,8 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "core/ops/views.h"
+
 namespace whittle::verify {
 namespace {
 
@@ -35,6 +37,15 @@ void FindBroadcasts(const Dim& dim, std::unordered_set<const Atom*>& seen, std::
 // By name and not by the table, so that every vendor's convolutions count.
 bool Convolves(const Node* node) { return node->op_type().contains("Conv") || node->op_type() == "STFT"; }
 
+// Exporters often declare even an image's channels dynamic. Gives those of a Conv's weight, and of its input.
+std::optional<std::pair<Dim, Dim>> ChannelsOf(const Node& node) {
+  const Shape* input = node.op() == Op::kConv ? node.input(0)->shape() : nullptr;
+  const Shape* weight = input == nullptr ? nullptr : node.input(1)->shape();
+  if (weight == nullptr || input->size() < 2 || weight->size() < 2 || SymbolOf((*input)[1]) == nullptr)
+    return std::nullopt;
+  return std::pair((*weight)[1] * ops::Conv(node).group(), (*input)[1]);
+}
+
 int64_t ExtentOf(const Shape& shape) {
   constexpr double kElements = 30'000;
   constexpr int64_t kMaxLength = 4000;
@@ -64,6 +75,7 @@ Ints ShapeAt(const Value& input, const Sizes& sizes) {
 
 SizeChooser::SizeChooser(Model& model, const std::map<int64_t, Interval>& bounds) {
   const bool has_convolutions = std::ranges::any_of(NodesUnder(model.graph(), Sealed::kInclude), Convolves);
+  FindTies(model);
   for (const Value* input : RequiredInputs(model.graph())) {
     const bool is_signal = IsFloatingPoint(input->dtype()) || input->dtype() == DType::kUint8;
     if (input->shape() != nullptr) AddSymbols(*input, has_convolutions && is_signal);
@@ -71,16 +83,19 @@ SizeChooser::SizeChooser(Model& model, const std::map<int64_t, Interval>& bounds
   for (auto& [id, symbol] : symbols_) {
     if (bounds.contains(id)) symbol.bounds = bounds.at(id);
   }
-  FindTies(model);
 }
 
 void SizeChooser::AddSymbols(const Value& input, bool is_convolved) {
   const Shape& shape = *input.shape();
+  Shape settled = shape;
+  for (const auto& [size, tied] : ties_) {
+    if (size.number()) std::ranges::replace(settled, tied, size);
+  }
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Atom* atom = SymbolOf(shape[axis]);
     if (atom == nullptr || symbols_.contains(atom->id)) continue;
     Symbol symbol{
-        .bounds = atom->bounds, .is_leading = axis == 0, .extent = is_convolved && axis > 0 ? ExtentOf(shape) : 0};
+        .bounds = atom->bounds, .is_leading = axis == 0, .extent = is_convolved && axis > 0 ? ExtentOf(settled) : 0};
     const auto is_alike = [&](const auto& other) {
       return other.second.is_leading == symbol.is_leading && (other.second.extent > 0) == (symbol.extent > 0);
     };
@@ -103,7 +118,10 @@ void SizeChooser::FindTies(Model& model) {
     }
   };
   std::ranges::for_each(graph.inputs(), scan);
-  for (const Node* node : NodesUnder(graph, Sealed::kSkip)) std::ranges::for_each(node->outputs(), scan);
+  for (const Node* node : NodesUnder(graph, Sealed::kSkip)) {
+    std::ranges::for_each(node->outputs(), scan);
+    if (auto channels = ChannelsOf(*node)) ties_.insert(std::move(*channels));
+  }
   for (size_t slot = 0; slot < graph.ports().size(); ++slot) {
     const Shape* declared = graph.ports()[slot].declaration.type.shape();
     const Shape* inferred = graph.return_node().input(slot)->shape();

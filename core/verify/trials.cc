@@ -201,11 +201,6 @@ class Search {
     return count;
   }
 
-  static int64_t SequenceLength(const Shapes& shapes) {
-    const auto first = std::ranges::find_if(shapes, [](const Ints& shape) { return shape.size() > 1 && shape[1] > 1; });
-    return first == shapes.end() ? 1 : (*first)[1];
-  }
-
   std::optional<Trial> FindValues(const Shapes& shapes, double std_dev, const Feeds& given) {
     ValueStyle style{.std_dev = std_dev, .sequence_length = SequenceLength(shapes)};
     std::optional<Trial> usual = Try(shapes, style, given);

@@ -54,13 +54,6 @@ Usage UsageOf(const Value& input) {
   return usage;
 }
 
-// Masks, lengths and positions are all just numbers to the graph. Only their names tell them apart.
-bool IsCalled(const Value& input, std::string_view word) {
-  return !std::ranges::search(input.name(), word, {}, [](unsigned char letter) {
-            return std::tolower(letter);
-          }).empty();
-}
-
 template <class Items>
 auto AnyOf(const Items& items, std::mt19937& random) {
   return items.at(random() % items.size());
@@ -126,6 +119,17 @@ Tensor MakeFloats(DType dtype, const Ints& shape, const ValueStyle& style, std::
                     [&](int64_t /*i*/) { return is_setting || style.is_tame ? positive(random) : normal(random); });
 }
 
+// Padding, start and end are the first ids in most vocabularies, 100 to 103 in BERT's, and the last in GPT-2's.
+// Punctuation and the most common words come early too.
+Tensor MakeTokens(DType dtype, const Ints& shape, int64_t rows, std::mt19937& random) {
+  constexpr auto kSpecial = std::to_array<int64_t>({1, 0, -1, 2, 101, 102, 3, -2, 100, 103, 4, 5});
+  constexpr int64_t kCommon = 128;
+  return MakeTensor(dtype, shape, [&](int64_t i) -> int64_t {
+    if (i % 3 == 0) return (kSpecial.at(i / 3 % kSpecial.size()) + rows) % rows;
+    return std::uniform_int_distribution<int64_t>(0, (i % 3 == 1 ? rows : std::min(rows, kCommon)) - 1)(random);
+  });
+}
+
 Tensor MakeIntegers(const Value& input, const Ints& shape, const ValueStyle& style, std::mt19937& random) {
   const DType dtype = input.dtype();
   const auto between = [&](int64_t low, int64_t high) {
@@ -136,6 +140,13 @@ Tensor MakeIntegers(const Value& input, const Ints& shape, const ValueStyle& sty
   if (dtype == DType::kBool) return between(0, 1);
   const Usage usage = UsageOf(input);
   if (style.is_tame) return between(usage.rows ? 0 : 1, usage.rows == 1 ? 0 : 1);
+  const bool counts_up = style.is_orderly && IsCalled(input, "position") && !shape.empty() && Fits(shape.back(), dtype);
+  if (counts_up)
+    return MakeTensor(dtype, shape, [&](int64_t i) {
+      return i % std::min(shape.back(), std::max<int64_t>(usage.rows.value_or(shape.back()), 1));
+    });
+  if (usage.rows > 1 && style.has_special_tokens && Fits(*usage.rows - 1, dtype))
+    return MakeTokens(dtype, shape, *usage.rows, random);
   if (usage.rows) return between(0, std::max<int64_t>(*usage.rows - 1, 0));
   if (style.hints != nullptr && !style.hints->categories.empty() && dtype == DType::kInt64)
     return MakeTensor(dtype, shape, [&](int64_t /*i*/) { return AnyOf(style.hints->categories, random); });
@@ -150,6 +161,17 @@ Tensor MakeIntegers(const Value& input, const Ints& shape, const ValueStyle& sty
 
 }  // namespace
 
+bool IsCalled(const Value& input, std::string_view word) {
+  return !std::ranges::search(input.name(), word, {}, [](unsigned char letter) {
+            return std::tolower(letter);
+          }).empty();
+}
+
+int64_t SequenceLength(std::span<const Ints> shapes) {
+  const auto first = std::ranges::find_if(shapes, [](const Ints& shape) { return shape.size() > 1 && shape[1] > 1; });
+  return first == shapes.end() ? 1 : (*first)[1];
+}
+
 bool CanMakeValues(const Value& input) {
   return input.dtype() == DType::kString || HoldsNumbers(RunType(input.dtype()));
 }
@@ -159,6 +181,8 @@ Tensor MakeValues(const Value& input, const Ints& shape, const ValueStyle& style
   if (dtype == DType::kString) return MakeWords(shape, style.hints, random);
   if (style.draws_marks && shape.size() >= 3 && (IsFloatingPoint(dtype) || dtype == DType::kUint8))
     return MakeMarks(dtype, shape, style, random);
+  if (IsCalled(input, "mask") && !shape.empty() && style.is_orderly)
+    return MakeTensor(dtype, shape, [](int64_t /*i*/) { return 1; });
   if (IsCalled(input, "mask") && !shape.empty() && shape.back() > 1) return MakeMask(dtype, shape, random);
   if (IsCalled(input, "mask") && shape.size() > 1) return MakeTensor(dtype, shape, [](int64_t /*i*/) { return 1; });
   if (!IsFloatingPoint(dtype)) return MakeIntegers(input, shape, style, random);

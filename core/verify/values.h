@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <random>
+#include <span>
+#include <string_view>
 
 #include "core/ir/graph.h"
 #include "core/verify/hints.h"
@@ -10,6 +12,12 @@
 namespace whittle::verify {
 
 bool CanMakeValues(const Value& input);
+
+// Masks, lengths and positions are all just numbers to the graph. Only their names tell them apart.
+bool IsCalled(const Value& input, std::string_view word);
+
+// The length of the sequences in inputs of these shapes.
+int64_t SequenceLength(std::span<const Ints> shapes);
 
 struct ValueStyle {
   // Of floats. Small ones show a wrong epsilon, and large ones a wrong clamp.
@@ -22,6 +30,10 @@ struct ValueStyle {
   bool draws_marks = false;
   // Floats have a magnitude of any order, as features that were never scaled do.
   bool is_unscaled = false;
+  // Indices into a table are often at its two ends, where a vocabulary has the tokens that make activations largest.
+  bool has_special_tokens = false;
+  // No sequence is padded, and positions count up.
+  bool is_orderly = false;
   // Where there are any, values are taken from near these.
   const Hints* hints = nullptr;
 };

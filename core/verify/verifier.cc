@@ -30,32 +30,13 @@ Verification Conclusion(Verdict verdict, std::string cause, std::string remedy) 
 Tolerance ToleranceFor(const Model& model, const Options& options) {
   Tolerance tolerance = UsualTolerance(model);
   // Widened, a constant that was folded in bfloat16 is no longer what the nodes would give.
-  if (options.numerics == Numerics::kExact && !UsesBfloat16(model)) tolerance = {};
+  if (options.numerics == Numerics::kExact && !TypesIn(model).contains(DType::kBfloat16)) tolerance = {};
   if (!options.relative_tolerance && !options.absolute_tolerance) return tolerance;
   const double relative = options.relative_tolerance.value_or(tolerance.relative);
   return {.relative = relative,
           .absolute = options.absolute_tolerance,
           .widest = relative,
           .is_quantized = tolerance.is_quantized};
-}
-
-// Empty if a caller of the original can call the candidate.
-std::string FindInterfaceMismatch(const Graph& original, const Graph& candidate) {
-  const std::vector<const Value*> offered = RequiredInputs(original);
-  for (const Value* input : RequiredInputs(candidate)) {
-    const auto same = std::ranges::find(offered, input->name(), &Value::name);
-    if (same == offered.end())
-      return fmt::format("the result needs an input {} that the original does not", Quoted(input->name()));
-    if (!AreCompatible((*same)->type(), input->type())) {
-      return fmt::format("the input {} is {}, not {}", Quoted(input->name()), Printable(input->type().ToString()),
-                         Printable((*same)->type().ToString()));
-    }
-  }
-  for (const Port& port : original.ports()) {
-    if (!std::ranges::contains(candidate.ports(), port.name, &Port::name))
-      return "the result lacks the output " + Quoted(port.name);
-  }
-  return "";
 }
 
 std::multiset<std::string> RandomKeysOf(const Model& model) {
@@ -96,6 +77,26 @@ bool AreSameOutputs(const std::vector<OutputValue>& a, const std::vector<OutputV
 }
 
 }  // namespace
+
+std::string FindInterfaceMismatch(const Graph& original, const Graph& candidate, bool ignores_float_types) {
+  const std::vector<const Value*> offered = RequiredInputs(original);
+  for (const Value* input : RequiredInputs(candidate)) {
+    const auto same = std::ranges::find(offered, input->name(), &Value::name);
+    if (same == offered.end())
+      return fmt::format("the result needs an input {} that the original does not", Quoted(input->name()));
+    const bool are_floats = ignores_float_types && IsFloatingPoint(input->dtype()) && IsFloatingPoint((*same)->dtype());
+    const Type offered_type = are_floats ? WithDtype((*same)->type(), input->dtype()) : (*same)->type();
+    if (!AreCompatible(offered_type, input->type())) {
+      return fmt::format("the input {} is {}, not {}", Quoted(input->name()), Printable(input->type().ToString()),
+                         Printable((*same)->type().ToString()));
+    }
+  }
+  for (const Port& port : original.ports()) {
+    if (!std::ranges::contains(candidate.ports(), port.name, &Port::name))
+      return "the result lacks the output " + Quoted(port.name);
+  }
+  return "";
+}
 
 Verifier::Verifier(Request request)
     : request_(std::move(request)), tolerance_(ToleranceFor(request_.analysed, request_.options)) {

@@ -14,6 +14,9 @@ namespace whittle::verify {
 
 using runtime::ModelFiles, runtime::RunResult;
 
+// Empty if a caller of the original can call the candidate.
+std::string FindInterfaceMismatch(const Graph& original, const Graph& candidate, bool ignores_float_types = false);
+
 // Compares models with one original, by running them.
 class Verifier {
  public:

@@ -55,9 +55,9 @@ Outcome ConvertAbs(const Node& root, Patch& patch) {
   return patch.Replace(Emit(patch, twice * twice));
 }
 
-TEST(Phases, AConversionIsSimplifiedAgainAndItsExprEmitsEachPartOnce) {
+TEST(Phases, WhatAPassEmitsIsSimplifiedAgainAndItsExprEmitsEachPartOnce) {
   const Files files = FilesOf(ParseModel("g (float[2] x) => (float[2] y) { y = Abs(x) }"));
-  const Catalogue catalogue = WithPass(Phase::kConvert, Op::kAbs, ConvertAbs);
+  const Catalogue catalogue = WithPass(Phase::kSimplify, Op::kAbs, ConvertAbs);
   EXPECT_EQ(TryOptimize(files, {}, {.catalogue = &catalogue}).value().Count("Relu"), 1);
   EXPECT_EQ(TryOptimize(files, {.only = {"extra"}}, {.catalogue = &catalogue}).value().Count("Relu"), 2);
 }

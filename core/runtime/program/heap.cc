@@ -1,6 +1,7 @@
 #include "core/runtime/program/heap.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -15,6 +16,24 @@ namespace {
 // The runtime's own alignment. A block's size is kept in as many bytes before it, and its vector kernels may read as
 // many past its end.
 constexpr size_t kAlignment = 64;
+
+// Most of the time of a run on large tensors would go to faults on small pages.
+constexpr size_t kHugePage = size_t{2} << 20;
+
+// A large block is fresh from the kernel, and so all zeros.
+void* NewBlock(size_t length) {
+  void* start = nullptr;
+  if (length < kHugePage) return posix_memalign(&start, kAlignment, length) == 0 ? start : nullptr;
+  start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  madvise(start, length, MADV_HUGEPAGE);
+  return start;
+}
+
+void DeleteBlock(void* start, size_t length) {
+  if (length < kHugePage) return std::free(start);
+  munmap(start, length);
+}
 
 }  // namespace
 
@@ -37,19 +56,22 @@ void* Heap::Allocate(size_t size) {
       --left_.allocations < 0)
     _exit(kExitOverBudget);
   const auto bytes = static_cast<int64_t>(size);
-  void* start = nullptr;
-  if (posix_memalign(&start, kAlignment, size + 2 * kAlignment) != 0) _exit(kExitOutOfMemory);
+  const size_t length = size + 2 * kAlignment;
+  void* start = NewBlock(length);
+  if (start == nullptr) _exit(kExitOutOfMemory);
   left_.total_bytes -= bytes;
   live_bytes_ += bytes;
   *static_cast<int64_t*>(start) = bytes;
-  return std::memset(static_cast<std::byte*>(start) + kAlignment, filler_, size + kAlignment);
+  void* block = static_cast<std::byte*>(start) + kAlignment;
+  return filler_ == 0 && length >= kHugePage ? block : std::memset(block, filler_, size + kAlignment);
 }
 
 void Heap::Release(void* block) {
   if (block == nullptr) return;
   void* start = static_cast<std::byte*>(block) - kAlignment;
-  live_bytes_ -= *static_cast<int64_t*>(start);
-  std::free(start);
+  const int64_t bytes = *static_cast<int64_t*>(start);
+  live_bytes_ -= bytes;
+  DeleteBlock(start, bytes + 2 * kAlignment);
 }
 
 }  // namespace whittle::runtime

@@ -34,6 +34,11 @@ class Server {
       Acknowledge(Load());
       return;
     }
+    if (command == Command::kReadProbes) {
+      Acknowledge(RunResult<>());
+      channel_.PutReadings(measuring_ ? measuring_->readings() : std::vector<Reading>());
+      return;
+    }
     const RunResult<std::vector<OutputValue>> output_values = command == Command::kRun ? Run() : FoldNext();
     if (Acknowledge(output_values)) channel_.PutOutputs(*output_values);
   }
@@ -55,7 +60,13 @@ class Server {
       return channel_.TakeFile();
     };
     Runnable runnable = WHITTLE_TRY(MakeRunnable(WHITTLE_TRY(Map(*file)).bytes, ask_for, options));
-    model_ = WHITTLE_TRY(LoadedModel::Load(std::move(runnable), options.optimizes));
+    if (options.measured_weight_files) {
+      std::vector<std::shared_ptr<const File>> weight_files;
+      for (int64_t number = 0; number < *options.measured_weight_files; ++number)
+        weight_files.push_back(ask_for(std::to_string(number)));
+      measuring_ = std::make_unique<MeasuringOps>(std::move(weight_files));
+    }
+    model_ = WHITTLE_TRY(LoadedModel::Load(std::move(runnable), options.optimizes, measuring_.get()));
     OrtHeap().Reset(options.filler, {});
     return {};
   }
@@ -73,6 +84,7 @@ class Server {
   }
 
   Channel channel_{kChildSocket};
+  std::unique_ptr<MeasuringOps> measuring_;
   std::optional<LoadedModel> model_;
 };
 

@@ -1,9 +1,6 @@
 #include "core/runtime/program/ort.h"
 
 #include <dlfcn.h>
-
-// The library is loaded by its path, and not linked.
-#define ORT_API_MANUAL_INIT
 #include <onnxruntime/core/session/onnxruntime_cxx_api.h>
 
 #include <algorithm>
@@ -117,7 +114,7 @@ RunResult<std::string> LoadOrt() try {
 
 Heap& OrtHeap() { return *heap; }
 
-RunResult<LoadedModel> LoadedModel::Load(Runnable runnable, bool optimizes) try {
+RunResult<LoadedModel> LoadedModel::Load(Runnable runnable, bool optimizes, MeasuringOps* measuring) try {
   Ort::SessionOptions options;
   options.SetGraphOptimizationLevel(optimizes ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
   // A worker has one core, and sums then run in one order on every machine.
@@ -129,6 +126,7 @@ RunResult<LoadedModel> LoadedModel::Load(Runnable runnable, bool optimizes) try 
   // The runtime would otherwise go by the bytes, which the model's author chooses.
   options.AddConfigEntry("session.load_model_format", "ONNX");
   AddWeights(options, runnable.weights);
+  if (measuring != nullptr) measuring->AddTo(options);
   LoadedModel loaded;
   loaded.weights_ = std::move(runnable.owners);
   loaded.session_ = std::make_shared<Ort::Session>(*environment, runnable.model.data(), runnable.model.size(), options);

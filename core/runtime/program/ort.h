@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/runtime/program/heap.h"
+#include "core/runtime/program/measuring_ops.h"
 #include "core/runtime/program/runnable.h"
 
 namespace Ort {
@@ -21,7 +22,7 @@ Heap& OrtHeap();
 
 class LoadedModel {
  public:
-  static RunResult<LoadedModel> Load(Runnable runnable, bool optimizes);
+  static RunResult<LoadedModel> Load(Runnable runnable, bool optimizes, MeasuringOps* measuring = nullptr);
 
   // One value for each name.
   RunResult<std::vector<OutputValue>> Run(const Feeds& feeds, const std::vector<std::string>& outputs) const;

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstring>
 #include <map>
 
 #include "core/runtime/program/weightless.h"
+#include "core/tensor/magnitudes.h"
 #include "core/tensor/numbers.h"
 
 namespace whittle::runtime {
@@ -24,10 +24,12 @@ constexpr size_t kMaxEmbeddedBytes = 8192;
 // Smaller tensors are mostly settings, such as the scales of a Resize.
 constexpr size_t kMinJitteredBytes = 64;
 
-std::string WidenBfloat16(std::string_view halves) {
-  std::string floats(halves.size() * 2, '\0');
-  for (size_t at = 0; at + 1 < halves.size(); at += 2) std::memcpy(&floats[2 * at + 2], &halves[at], 2);
-  return floats;
+std::string WidenToFloats(DType half, std::string_view bytes) {
+  std::vector<uint16_t> bits(bytes.size() / sizeof(uint16_t));
+  std::ranges::copy(bytes.substr(0, bits.size() * sizeof(uint16_t)), reinterpret_cast<char*>(bits.data()));
+  std::vector<float> floats(bits.size());
+  Widen(half, bits, floats.data());
+  return {reinterpret_cast<const char*>(floats.data()), floats.size() * sizeof(float)};
 }
 
 // Moves floats, and the bit patterns of float16 values, out of their own fields.
@@ -41,19 +43,6 @@ void MakeRaw(TensorProto& tensor) {
     const std::vector<uint16_t> bits(tensor.int32_data().begin(), tensor.int32_data().end());
     tensor.set_raw_data(bits.data(), bits.size() * sizeof(uint16_t));
     tensor.clear_int32_data();
-  }
-}
-
-void Widen(onnx::TypeProto& type) {
-  if (type.tensor_type().elem_type() == TensorProto::BFLOAT16)
-    type.mutable_tensor_type()->set_elem_type(TensorProto::FLOAT);
-  if (type.sequence_type().has_elem_type()) Widen(*type.mutable_sequence_type()->mutable_elem_type());
-  if (type.optional_type().has_elem_type()) Widen(*type.mutable_optional_type()->mutable_elem_type());
-}
-
-void Widen(google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values) {
-  for (onnx::ValueInfoProto& value : values) {
-    if (value.has_type()) Widen(*value.mutable_type());
   }
 }
 
@@ -119,6 +108,22 @@ class Adapter {
     return std::unexpected(OrtError{"the model's files have changed while in use", OrtError::Kind::kStarved});
   }
 
+  bool Widens(int64_t dtype) const {
+    return dtype == TensorProto::BFLOAT16 || (dtype == TensorProto::FLOAT16 && options_.measured_weight_files);
+  }
+
+  void Widen(onnx::TypeProto& type) const {
+    if (Widens(type.tensor_type().elem_type())) type.mutable_tensor_type()->set_elem_type(TensorProto::FLOAT);
+    if (type.sequence_type().has_elem_type()) Widen(*type.mutable_sequence_type()->mutable_elem_type());
+    if (type.optional_type().has_elem_type()) Widen(*type.mutable_optional_type()->mutable_elem_type());
+  }
+
+  void Widen(google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values) const {
+    for (onnx::ValueInfoProto& value : values) {
+      if (value.has_type()) Widen(*value.mutable_type());
+    }
+  }
+
   RunResult<> Adapt(onnx::GraphProto& graph, bool is_main) {
     for (auto* values : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) Widen(*values);
     ReplaceIdleCasts(graph);
@@ -135,7 +140,7 @@ class Adapter {
   }
 
   RunResult<> Adapt(AttributeProto& attribute) {
-    if (NamesElementType(attribute) && attribute.i() == TensorProto::BFLOAT16) attribute.set_i(TensorProto::FLOAT);
+    if (NamesElementType(attribute) && Widens(attribute.i())) attribute.set_i(TensorProto::FLOAT);
     if (attribute.has_tp()) Widen(*attribute.mutable_tp());
     if (attribute.has_t()) WHITTLE_TRY(Adapt(*attribute.mutable_t()));
     if (attribute.has_sparse_tensor()) WHITTLE_TRY(Adapt(*attribute.mutable_sparse_tensor()));
@@ -152,7 +157,7 @@ class Adapter {
   }
 
   RunResult<> Adapt(TensorProto& tensor, bool may_stay_outside = false) {
-    const bool widens = tensor.data_type() == TensorProto::BFLOAT16;
+    const bool widens = Widens(tensor.data_type());
     const bool changes = widens || (options_.jitters && IsFloatingPoint(static_cast<DType>(tensor.data_type())));
     const bool was_outside = tensor.data_location() == TensorProto::EXTERNAL;
     // A runtime refuses an external operand that shape inference reads, and so must this one.
@@ -173,8 +178,8 @@ class Adapter {
     }
     if (changes) MakeRaw(tensor);
     if (widens) {
+      tensor.set_raw_data(WidenToFloats(static_cast<DType>(tensor.data_type()), tensor.raw_data()));
       tensor.set_data_type(TensorProto::FLOAT);
-      tensor.set_raw_data(WidenBfloat16(tensor.raw_data()));
     }
     if (options_.jitters && tensor.raw_data().size() >= kMinJitteredBytes) {
       Jitter(static_cast<DType>(tensor.data_type()), *tensor.mutable_raw_data());

@@ -17,9 +17,9 @@ SPELLINGS: dict[str, Callable[[Any], str]] = {
 
 
 def flag_of(field: FieldDescriptor) -> str:
-    """max_growth_bytes is --max-growth, and dims, whose flag takes one message each time, is --dim."""
+    """max_growth_bytes is --max-growth, calibration_file is --calibration, and dims, one at a time, is --dim."""
     name: str = field.name.removesuffix("s" if field.is_repeated and field.message_type else "_bytes")
-    return "--" + name.replace("_", "-")
+    return "--" + name.removesuffix("_file").replace("_", "-")
 
 
 def _spell(field: FieldDescriptor, value: Any) -> str:

@@ -38,6 +38,8 @@ def _field_value(field: FieldDescriptor, value: Any) -> Any:
         if value not in words:
             raise ValueError(f"give one of {', '.join(words)}")
         return words[value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if field.is_repeated and isinstance(value, str):
         return [value]
     if field.is_repeated and isinstance(value, Mapping):
@@ -48,11 +50,12 @@ def _field_value(field: FieldDescriptor, value: Any) -> Any:
 
 
 def build_options(base: Options | None, keywords: Mapping[str, Any]) -> Options:
-    """A copy of `base`, in which each keyword replaces the field of its name."""
+    """A copy of `base`, in which each keyword replaces the field of its name. A file's needs no `_file`."""
     options = Options()
     options.CopyFrom(base or Options())
     fields = Options.DESCRIPTOR.fields_by_name
-    for name, value in keywords.items():
+    for keyword, value in keywords.items():
+        name = f"{keyword}_file" if f"{keyword}_file" in fields else keyword
         if name not in fields:
             raise _invalid(f"there is no option {name!r}; the options are {', '.join(sorted(fields))}")
         try:

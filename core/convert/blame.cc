@@ -1,0 +1,43 @@
+#include "core/convert/blame.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace whittle::convert {
+namespace {
+
+// Each costs two runs. They are enough to find two culprits among thousands of nodes, or to rank 25 parts.
+constexpr int kMaxSplits = 24;
+
+}  // namespace
+
+BlameSearch::BlameSearch(std::vector<const Node*> suspects, double error, ErrorOf error_of)
+    : suspects_(std::move(suspects)),
+      error_of_(std::move(error_of)),
+      parts_{{suspects_, error}},
+      splits_left_(kMaxSplits) {}
+
+double BlameSearch::ExpectedError() const {
+  double error = 0;
+  for (const Part& part : parts_) error = std::hypot(error, part.error);
+  return error;
+}
+
+Result<std::vector<const Node*>> BlameSearch::BlameDownTo(double max_error) {
+  std::vector<const Node*> blamed;
+  while (!parts_.empty() && (blamed.empty() || ExpectedError() > max_error)) {
+    const auto worst = std::ranges::max_element(parts_, {}, &Part::error);
+    const Nodes nodes = worst->nodes;
+    parts_.erase(worst);
+    if (nodes.size() < 2 || splits_left_ == 0) {
+      blamed.append_range(nodes);
+      continue;
+    }
+    --splits_left_;
+    for (const Nodes half : {nodes.first(nodes.size() / 2), nodes.subspan(nodes.size() / 2)})
+      parts_.push_back({half, WHITTLE_TRY(error_of_(half))});
+  }
+  return blamed;
+}
+
+}  // namespace whittle::convert

@@ -1,0 +1,150 @@
+#include "core/measure/instrument.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "core/ops/op_def.h"
+#include "core/runtime/measuring.h"
+
+namespace whittle::measure {
+namespace {
+
+// Null for a value that stays in the model.
+const char* FetchFor(const Value* value) {
+  constexpr int64_t kMinElements = int64_t{1} << 14;
+  const Tensor* weight = value != nullptr && value->role() == Value::Role::kConstant ? value->contents() : nullptr;
+  if (weight == nullptr || weight->count() < kMinElements || weight->bytes().file() == nullptr) return nullptr;
+  if (weight->dtype() == DType::kFloat || IsHalf(weight->dtype())) return runtime::kFetchFloat;
+  return weight->dtype() == DType::kInt8    ? runtime::kFetchInt8
+         : weight->dtype() == DType::kUint8 ? runtime::kFetchUint8
+                                            : nullptr;
+}
+
+// A weight that a Loop reads is fetched once, before it. Each branch of an If fetches for itself.
+std::vector<const Node*> ReadersServedBefore(const Node& node) {
+  std::vector readers = {&node};
+  for (const Graph* body : node.op() == Op::kIf ? std::vector<const Graph*>() : node.bodies()) {
+    readers.append_range(NodesUnder(*body, Sealed::kInclude));
+    for (const Graph* graph : GraphsUnder(*body, Sealed::kInclude)) readers.push_back(&graph->return_node());
+  }
+  return readers;
+}
+
+bool MayGiveContainer(const Node& node) {
+  const std::string& name = node.op_type();
+  return name.contains("Sequence") || name.contains("Optional") || name == "ZipMap" || !node.bodies().empty();
+}
+
+Operation MeasuringOperation(const char* op_type, std::vector<Attribute> attributes) {
+  return {.op_type = op_type, .domain = runtime::kMeasuringDomain, .opset = 1, .attributes = std::move(attributes)};
+}
+
+class Instrumenter {
+ public:
+  Instrumenter(const Model& original, Purpose purpose) : purpose_(purpose), model_(original.Clone()) {}
+
+  Instrumented Run() && {
+    model_->header().Import(runtime::kMeasuringDomain, 1);
+    model_->FreezeDefaults();
+    Walk(model_->graph());
+    for (const Graph* graph : GraphsUnder(model_->graph(), Sealed::kSkip)) {
+      for (const Value* initializer : graph->initializers()) {
+        if (initializer->use_count() == 0) model_->Erase(*initializer);
+      }
+    }
+    return {.model = std::move(model_), .weight_files = std::move(weight_files_)};
+  }
+
+ private:
+  void Walk(const Graph& graph) {
+    std::vector<const Node*> nodes;
+    for (const Node& node : graph.nodes()) nodes.push_back(&node);
+    nodes.push_back(&graph.return_node());
+    if (graph.owner() == nullptr) {
+      for (const Value* input : graph.inputs()) Probe(*input, input->dtype(), *nodes.front());
+    }
+    const Value* latest = nullptr;
+    for (const Node* node : nodes) {
+      FetchWeights(*node, latest);
+      for (const Graph* body : node->bodies()) {
+        if (!body->is_sealed()) Walk(*body);
+      }
+      for (const Value* output : node->outputs()) {
+        if (output == nullptr || !output->is_needed()) continue;
+        const DType dtype = output->type().is_complete() ? output->dtype() : GuessType(*node, *output);
+        const Value& passed =
+            ops::HasTrait(node->op(), ops::Trait::kMovesData) ? *output : Probe(*output, dtype, *node->next());
+        if (dtype == DType::kFloat || IsHalf(dtype)) latest = &passed;
+      }
+    }
+  }
+
+  // Behind a vendor's operator no type is known. Its floats almost always have the type of its first float operand.
+  DType GuessType(const Node& node, const Value& output) {
+    if (MayGiveContainer(node)) return DType::kUndefined;
+    for (const Value* input : node.inputs()) {
+      const DType dtype = input == nullptr           ? DType::kUndefined
+                          : guessed_.contains(input) ? guessed_.at(input)
+                                                     : input->dtype();
+      if (dtype == DType::kFloat || IsHalf(dtype)) return guessed_[&output] = dtype;
+    }
+    return DType::kUndefined;
+  }
+
+  // Gives what the value's consumers read from now on.
+  const Value& Probe(const Value& value, DType dtype, const Node& position) {
+    if (!IsHalf(dtype) && (purpose_ == Purpose::kRounding || dtype != DType::kFloat)) return value;
+    const DType rounding = purpose_ == Purpose::kRounding ? dtype : DType::kFloat;
+    const Operation probe = MeasuringOperation(
+        runtime::kProbe, {{"probe", static_cast<int64_t>(value.id())}, {"rounding", static_cast<int64_t>(rounding)}});
+    const Value& probed = model_->InsertNew(probe, {}, "probed", position);
+    guessed_[&probed] = dtype;
+    model_->ReplaceUses(value, probed);
+    model_->ReplaceOperation(*probed.producer(), probe, std::array{&value});
+    return probed;
+  }
+
+  void FetchWeights(const Node& position, const Value* latest) {
+    std::unordered_map<const Value*, const Value*> fetched;
+    for (const Node* reader : ReadersServedBefore(position)) {
+      std::vector<const Value*> inputs = reader->inputs();
+      if (std::ranges::none_of(inputs, FetchFor)) continue;
+      for (const Value*& input : inputs) {
+        if (FetchFor(input) == nullptr) continue;
+        if (!fetched.contains(input)) fetched[input] = &Fetch(*input, latest, position);
+        input = fetched[input];
+      }
+      model_->ReplaceOperation(*reader, reader->operation(), inputs);
+    }
+  }
+
+  const Value& Fetch(const Value& weight, const Value* after, const Node& position) {
+    const Tensor& tensor = *weight.contents();
+    const Operation fetch = MeasuringOperation(FetchFor(&weight), {{"file", NumberOf(*tensor.bytes().file())},
+                                                                   {"offset", tensor.bytes().offset()},
+                                                                   {"stored", static_cast<int64_t>(tensor.dtype())},
+                                                                   {"shape", tensor.shape()}});
+    const Value& fetched = model_->InsertNew(fetch, std::span(&after, after == nullptr ? 0 : 1), "fetched", position);
+    guessed_[&fetched] = tensor.dtype();
+    return fetched;
+  }
+
+  int64_t NumberOf(const File& file) {
+    const auto [entry, is_new] = file_numbers_.emplace(&file, std::ssize(weight_files_));
+    if (is_new) weight_files_.push_back(std::make_shared<File>(file, 0, file.size(), file.label()));
+    return entry->second;
+  }
+
+  Purpose purpose_;
+  std::unique_ptr<Model> model_;
+  std::vector<std::shared_ptr<const File>> weight_files_;
+  std::unordered_map<const File*, int64_t> file_numbers_;
+  std::unordered_map<const Value*, DType> guessed_;  // For the values that have no facts.
+};
+
+}  // namespace
+
+Instrumented Instrument(const Model& model, Purpose purpose) { return Instrumenter(model, purpose).Run(); }
+
+}  // namespace whittle::measure

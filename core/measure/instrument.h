@@ -1,0 +1,29 @@
+// Makes of a model one that measures itself while it runs in whittle-runtime.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/ir/model.h"
+
+namespace whittle::measure {
+
+enum class Purpose : uint8_t {
+  // Each float is computed as float32, and its magnitudes are noted.
+  kRanges,
+  // Each value is rounded to its declared type, as on a GPU. A CPU would keep float32 between nodes, and hide overflow.
+  kRounding,
+};
+
+struct Instrumented {
+  // A probe has the id of its value in the model that was given. A node that only moves data has none.
+  std::unique_ptr<Model> model;
+  // Each weight is read from one of these when it is needed and dropped after, so memory follows the largest layer.
+  std::vector<std::shared_ptr<const File>> weight_files;
+};
+
+// The model's facts must have been inferred.
+Instrumented Instrument(const Model& model, Purpose purpose);
+
+}  // namespace whittle::measure

@@ -1,0 +1,198 @@
+#include "core/measure/meter.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <ranges>
+
+#include "core/base/text.h"
+#include "core/measure/error_tally.h"
+#include "core/tensor/numbers.h"
+#include "core/verify/compare.h"
+#include "core/verify/sizes.h"
+
+namespace whittle::measure {
+namespace {
+
+using runtime::Feeds, runtime::OutputValue, runtime::RunResult, runtime::Session, verify::Obstacle;
+
+// What the machine allows must not decide what a result is.
+template <class T>
+Result<RunResult<T>> UnlessMachineFailed(RunResult<T> outcome) {
+  if (outcome || !outcome.error().blames_machine()) return outcome;
+  return Fail(outcome.error().job_reason(),
+              "ONNX Runtime could not measure the model, since " + outcome.error().message + "; try again");
+}
+
+// None after a crash.
+Result<std::vector<runtime::Reading>> ReadingsOf(Session& session) {
+  return session.ReadProbes().transform(
+      [](const auto& readings) { return readings.value_or(std::vector<runtime::Reading>()); });
+}
+
+Result<OutputValue> InMemory(OutputValue tensors) {
+  for (Tensor& tensor : tensors) {
+    if (tensor.bytes().file() != nullptr)
+      tensor = Tensor(tensor.dtype(), tensor.shape(), WHITTLE_TRY(tensor.bytes().InMemory()));
+  }
+  return tensors;
+}
+
+// A measured model takes floats for halves, and has frozen its defaults. An optimizer may have dropped an input.
+Feeds FeedsFor(const Model& model, const Feeds& feeds) {
+  Feeds taken;
+  for (const Value* input : verify::RequiredInputs(model.graph())) {
+    if (!feeds.contains(input->name())) continue;
+    const Tensor& given = feeds.at(input->name());
+    const auto number_at = [&](int64_t i) { return NumberAt(given, i); };
+    taken.emplace(input->name(),
+                  given.dtype() == DType::kFloat16 ? MakeTensor(DType::kFloat, given.shape(), number_at) : given);
+  }
+  return taken;
+}
+
+bool DrawsRandomNumbers(const Model& model) {
+  return std::ranges::any_of(verify::NodesEverywhere(model), runtime::MayBeRandom, &Node::op_type);
+}
+
+// A mask of the lowest float becomes -inf, which mostly does no harm. So any other overflow is named first.
+void NoteFirstOverflow(const Model& model, std::span<const runtime::Reading> readings, Accuracy& accuracy) {
+  constexpr float kMask = 1e30F;
+  std::optional<std::pair<bool, int64_t>> first;
+  const auto consider = [&](const Value* value) {
+    if (value == nullptr || value->id() >= readings.size() || readings[value->id()].overflow_order == 0) return;
+    const runtime::Reading& reading = readings[value->id()];
+    const std::pair rank(reading.magnitudes.largest > kMask, reading.overflow_order);
+    if (first && *first < rank) return;
+    first = rank;
+    accuracy.first_overflow =
+        value->producer() != nullptr ? Describe(*value->producer()) : "the input " + Quoted(value->name());
+    accuracy.overflow_magnitude = reading.magnitudes.largest;
+  };
+  std::ranges::for_each(model.graph().inputs(), consider);
+  for (const Node* node : NodesUnder(model.graph(), Sealed::kSkip)) std::ranges::for_each(node->outputs(), consider);
+}
+
+void Conclude(Accuracy& accuracy) {
+  accuracy.verdict = WorstError(accuracy) <= accuracy.max_error ? Verdict::kPassed : Verdict::kFailed;
+  if (accuracy.verdict == Verdict::kPassed) return;
+  const OutputError& worst = *std::ranges::max_element(accuracy.outputs, {}, &OutputError::error);
+  accuracy.cause = std::isinf(worst.error)
+                       ? fmt::format("the output '{}' has NaN, infinity or another shape", worst.name)
+                       : fmt::format("the output '{}' has an error of {:.2g}, and --max-error is {:g}", worst.name,
+                                     worst.error, accuracy.max_error);
+  if (!accuracy.first_overflow.empty()) {
+    accuracy.cause +=
+        fmt::format(" (the first to overflow is {}, at {:.3g})", accuracy.first_overflow, accuracy.overflow_magnitude);
+  }
+}
+
+}  // namespace
+
+double WorstError(const Accuracy& accuracy) {
+  if (accuracy.outputs.empty()) return std::numeric_limits<double>::infinity();
+  return std::ranges::max(std::views::transform(accuracy.outputs, &OutputError::error));
+}
+
+Result<RunResult<Session>> Meter::Load(const Model& model, Purpose purpose) {
+  ++runs_;
+  const Instrumented instrumented = Instrument(model, purpose);
+  runtime::ModelFiles files = WHITTLE_TRY(surroundings_.store(WHITTLE_TRY(
+      EncodeModel(*instrumented.model,
+                  {.weights = Weights::kExternal, .data_file_name = "weights", .declares_inferred_types = false}))));
+  files.open_data_file = [open_stored = files.open_data_file, weight_files = instrumented.weight_files](
+                             const std::string& location) -> Result<std::shared_ptr<const File>> {
+    const std::optional<int64_t> number = ParseInteger(location);
+    return number ? weight_files.at(*number) : open_stored(location);
+  };
+  return UnlessMachineFailed(
+      WHITTLE_TRY(Session::Load(std::move(files), {.embeds_small_tensors = true,
+                                                   .measured_weight_files = std::ssize(instrumented.weight_files),
+                                                   .stop_token = surroundings_.stop_token})));
+}
+
+Result<RunResult<std::vector<OutputValue>>> Meter::Run(Session& session, const Model& model, const Feeds& feeds,
+                                                       Scratch* scratch) const {
+  return UnlessMachineFailed(WHITTLE_TRY(session.Run(FeedsFor(model, feeds), outputs_, scratch)));
+}
+
+Result<std::optional<Feeds>> Meter::Offer(Session& session, const Model& original, Feeds feeds, InputsFor use) {
+  ++offers_;
+  const auto refuse = [&](std::string fault) {
+    if (first_fault_.empty()) first_fault_ = std::move(fault);
+    return std::nullopt;
+  };
+  RunResult<std::vector<OutputValue>> outputs = WHITTLE_TRY(Run(session, original, feeds, &scratch_));
+  has_failed_ |= !outputs;
+  if (!outputs) return refuse(outputs.error().message);
+  if (std::ranges::all_of(*outputs, verify::IsEmpty)) return refuse("every output is empty");
+  Feeds by_name;
+  for (const auto& [name, output] : std::views::zip(outputs_, *outputs)) {
+    if (output.size() == 1) by_name.emplace(name, output.front());
+    if (verify::IsAllNaN(WHITTLE_TRY(InMemory(output)))) return refuse("the output " + Quoted(name) + " is all NaN");
+  }
+  if (use == InputsFor::kRangesAndError)
+    trials_.push_back({.feeds = std::move(feeds), .output_values = std::move(*outputs)});
+  return by_name;
+}
+
+Result<std::optional<Obstacle>> Meter::RunOriginal(const Model& original, const Inputs& inputs) {
+  outputs_.assign_range(std::views::transform(original.graph().ports(), &Port::name));
+  if (outputs_.empty()) return Obstacle{"the model has no output", "name one with --outputs"};
+  has_real_inputs_ = !inputs.batches.empty() || !inputs.sample.empty();
+  RunResult<Session> session = WHITTLE_TRY(Load(original, Purpose::kRanges));
+  if (!session) return Obstacle{"ONNX Runtime cannot load the model (" + session.error().message + ")"};
+  const auto offer = [&](Feeds feeds, InputsFor use) {
+    const int trial = static_cast<int>(trials_.size()) + 1;
+    surroundings_.observer.OnMeasuring({runs_, trial, std::max(trial, static_cast<int>(inputs.batches.size()))});
+    return Offer(*session, original, std::move(feeds), use);
+  };
+  for (const Feeds& batch : inputs.batches) WHITTLE_TRY(offer(batch, InputsFor::kRangesAndError));
+  if (inputs.batches.empty()) {
+    if (auto obstacle = WHITTLE_TRY(MakeUpInputs(inputs.interface, inputs.sample, offer))) return obstacle;
+  }
+  if (trials_.empty() || (has_failed_ && !inputs.batches.empty())) {
+    return Obstacle{fmt::format("the model gives nothing to compare on {} ({})",
+                                has_real_inputs_ ? "the given inputs" : "made-up inputs", first_fault_),
+                    ""};
+  }
+  readings_ = WHITTLE_TRY(ReadingsOf(*session));
+  if (offers_ > trials_.size() && DrawsRandomNumbers(original)) WHITTLE_TRY(RepeatTrials(original));
+  return std::nullopt;
+}
+
+// A random node goes on from where its last run left off, so the original must see just what a candidate will.
+Result<> Meter::RepeatTrials(const Model& original) {
+  RunResult<Session> session = WHITTLE_TRY(Load(original, Purpose::kRanges));
+  for (verify::Trial& trial : session ? std::span(trials_) : std::span<verify::Trial>()) {
+    trial.output_values = WHITTLE_TRY(Run(*session, original, trial.feeds, &scratch_)).value_or(trial.output_values);
+  }
+  return {};
+}
+
+Result<Accuracy> Meter::Measure(const Model& candidate, double max_error) {
+  Accuracy accuracy{.verdict = Verdict::kFailed, .max_error = max_error, .has_real_inputs = has_real_inputs_};
+  for (const verify::Trial& trial : trials_) accuracy.trials.push_back(verify::Describe(trial));
+  const auto broken = [&](const runtime::OrtError& error) {
+    accuracy.cause = "ONNX Runtime runs the original and not the result (" + error.message + ")";
+    return accuracy;
+  };
+  RunResult<Session> session = WHITTLE_TRY(Load(candidate, Purpose::kRounding));
+  if (!session) return broken(session.error());
+  std::vector<ErrorTally> tallies(outputs_.begin(), outputs_.end());
+  for (const auto& [number, trial] : std::views::enumerate(trials_)) {
+    surroundings_.observer.OnMeasuring({runs_, static_cast<int>(number) + 1, static_cast<int>(trials_.size())});
+    const RunResult<std::vector<OutputValue>> outputs = WHITTLE_TRY(Run(*session, candidate, trial.feeds, nullptr));
+    if (!outputs) return broken(outputs.error());
+    for (auto&& [tally, wanted, got] : std::views::zip(tallies, trial.output_values, *outputs))
+      tally.AddTrial(WHITTLE_TRY(InMemory(wanted)), got);
+  }
+  accuracy.outputs.assign_range(std::views::transform(tallies, &ErrorTally::Total));
+  NoteFirstOverflow(candidate, WHITTLE_TRY(ReadingsOf(*session)), accuracy);
+  Conclude(accuracy);
+  return accuracy;
+}
+
+}  // namespace whittle::measure

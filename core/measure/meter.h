@@ -1,0 +1,74 @@
+// Runs an original once, for the ranges of its values and for its outputs, and then holds lossy models against those.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/api/report.h"
+#include "core/measure/instrument.h"
+#include "core/measure/made_up_inputs.h"
+#include "core/onnx/export.h"
+#include "core/runtime/session.h"
+#include "core/verify/trials.h"
+
+namespace whittle::measure {
+
+class Meter {
+ public:
+  struct Surroundings {
+    // Writes a model where ONNX Runtime can read it.
+    std::function<Result<runtime::ModelFiles>(const EncodedModel&)> store;
+    std::shared_ptr<File> scratch;  // For the original's outputs.
+    Observer& observer;
+    std::stop_token stop_token;
+  };
+
+  struct Inputs {
+    // If there are none, inputs are made up for `interface`, around the arrays of `sample`.
+    std::vector<runtime::Feeds> batches;
+    runtime::Feeds sample;
+    Model& interface;
+  };
+
+  explicit Meter(Surroundings surroundings) : surroundings_(std::move(surroundings)), scratch_(surroundings_.scratch) {}
+
+  // The models' facts must have been inferred, here and below. An obstacle's remedy is empty if real inputs could help.
+  Result<std::optional<verify::Obstacle>> RunOriginal(const Model& original, const Inputs& inputs);
+  // By the ids of the original's values.
+  const std::vector<runtime::Reading>& readings() const { return readings_; }
+
+  // Runs a model with every value rounded. Its verdict says whether it is within `max_error`, and has no remedy yet.
+  Result<Accuracy> Measure(const Model& candidate, double max_error);
+
+  int runs() const { return runs_; }
+
+ private:
+  Result<runtime::RunResult<runtime::Session>> Load(const Model& model, Purpose purpose);
+  Result<runtime::RunResult<std::vector<runtime::OutputValue>>> Run(runtime::Session& session, const Model& model,
+                                                                    const runtime::Feeds& feeds,
+                                                                    Scratch* scratch) const;
+  // Keeps the inputs as a trial if the original gives outputs on them that can be compared.
+  Result<std::optional<runtime::Feeds>> Offer(runtime::Session& session, const Model& original, runtime::Feeds feeds,
+                                              InputsFor use);
+  Result<> RepeatTrials(const Model& original);
+
+  Surroundings surroundings_;
+  Scratch scratch_;
+  std::vector<std::string> outputs_;
+  std::vector<verify::Trial> trials_;
+  std::vector<runtime::Reading> readings_;
+  std::string first_fault_;  // Of the inputs that were not kept.
+  bool has_failed_ = false;  // The original, on one of those.
+  size_t offers_ = 0;
+  bool has_real_inputs_ = false;
+  int runs_ = 0;
+};
+
+// The largest of the outputs' errors. Infinite for a model that did not run.
+double WorstError(const Accuracy& accuracy);
+
+}  // namespace whittle::measure

@@ -1,0 +1,29 @@
+// Two operators that whittle-runtime adds to ONNX Runtime, with which a model is measured while it runs.
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor/magnitudes.h"
+
+namespace whittle::runtime {
+
+inline constexpr const char* kMeasuringDomain = "whittle.measuring";
+
+// Probe(x) notes the magnitudes of a tensor of floats under the number `probe`, and gives it rounded to the element
+// type `rounding`. Any other tensor passes through.
+inline constexpr const char* kProbe = "Probe";
+
+// FetchFloat(after) reads a weight of the element type `stored` and of that `shape`, from the `offset` in the file of
+// the number `file`. It ignores its operand, which only keeps the weight out of memory until that value is there.
+inline constexpr const char* kFetchFloat = "FetchFloat";
+inline constexpr const char* kFetchInt8 = "FetchInt8";
+inline constexpr const char* kFetchUint8 = "FetchUint8";
+
+// What one probe has seen, in all runs so far.
+struct Reading {
+  Magnitudes magnitudes;  // Before rounding.
+  // Among the probes at which a finite number was rounded to infinity, this one's place in time, from 1. Otherwise 0.
+  int64_t overflow_order = 0;
+};
+
+}  // namespace whittle::runtime
