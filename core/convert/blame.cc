@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace whittle::convert {
 namespace {
@@ -26,7 +27,10 @@ double BlameSearch::ExpectedError() const {
 Result<std::vector<const Node*>> BlameSearch::BlameDownTo(double max_error) {
   std::vector<const Node*> blamed;
   while (!parts_.empty() && (blamed.empty() || ExpectedError() > max_error)) {
-    const auto worst = std::ranges::max_element(parts_, {}, &Part::error);
+    // Of the parts that are too much by themselves the largest goes first, or one corner could use up all splits.
+    const auto worst = std::ranges::max_element(parts_, {}, [&](const Part& part) {
+      return std::pair(part.error > max_error ? part.nodes.size() : 0, part.error);
+    });
     const Nodes nodes = worst->nodes;
     parts_.erase(worst);
     if (nodes.size() < 2 || splits_left_ == 0) {

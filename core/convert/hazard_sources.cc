@@ -132,7 +132,9 @@ bool HazardSources::SumsOverInputSize(const Node& product) const {
     return !dim.number() &&
            Substitute(dim, [&](const Atom& symbol) { return given.contains(symbol.id) ? Dim(kLong) : Dim(); }).number();
   };
-  return grows(shape->back()) && grows(other->end()[other->size() > 1 ? -2 : -1]) &&
+  const ops::Gemm gemm(product);
+  return grows(gemm.transposes_a() ? shape->front() : shape->back()) &&
+         grows(other->end()[other->size() > 1 && !gemm.transposes_b() ? -2 : -1]) &&
          !ComesFromSoftmax(product.input(0)) && !ComesFromSoftmax(product.input(1));
 }
 
@@ -142,7 +144,7 @@ std::optional<Hazard> HazardSources::At(const Node& node) const {
   if (SumsSquares(node)) return kSquares;
   if (AddsEpsilon(node)) return kEpsilon;
   if (Upcasts(node)) return kUpcast;
-  if (node.op() == kMatMul && SumsOverInputSize(node)) return kLongProduct;
+  if ((node.op() == kMatMul || node.op() == kGemm) && SumsOverInputSize(node)) return kLongProduct;
   const Tensor* fill = node.op() == kConstantOfShape ? node.attribute<Tensor>("value") : nullptr;
   if (fill != nullptr && fill->dtype() == DType::kFloat && IsMask(MagnitudesOf(*fill).value_or(Magnitudes())))
     return kMask;

@@ -45,6 +45,19 @@ bool DequantizesWeight(const Node& node) {
   return node.op() == kDequantizeLinear && (StoredTensor(*node.input(0)) != nullptr || node.input(0)->is_constant());
 }
 
+// ONNX Runtime 1.32 crashes when it fuses a float16 Transpose that moves the first axis behind the other batch axes
+// with a MatMul by a constant.
+bool CrashesOrtInFloat16(const Node& node) {
+  const Ints perm = node.op() == kTranspose ? ops::PermutationOf(node).value_or(Ints()) : Ints();
+  const auto is_layer = [](const Use& use) {
+    return use.user().op() == kMatMul && std::ranges::any_of(use.user().inputs(), [](const Value* input) {
+             return input->is_constant() || StoredTensor(*input) != nullptr;
+           });
+  };
+  return perm.size() > 2 && (perm.back() == 0 || perm.end()[-2] == 0) &&
+         std::ranges::any_of(node.output(0)->uses(), is_layer);
+}
+
 class HazardFinder {
  public:
   HazardFinder(const Model& model, const TypeGroups& groups, const ValueRanges& ranges, Holds earlier)
@@ -58,6 +71,8 @@ class HazardFinder {
     }
     for (const Node* node : NodesUnder(model_.graph(), Sealed::kSkip)) {
       HoldQuantizer(*node);
+      if (groups_.change().to == DType::kFloat16 && CrashesOrtInFloat16(*node))
+        holds_.Add(*node, "ONNX Runtime crashes on this Transpose in float16");
       for (size_t slot = 0; slot < node->input_count(); ++slot) {
         if (IsFloat(node->input(slot)) && NeedsExactOperand(*node, slot)) HoldUpstream(*node, *node->input(slot));
       }
@@ -121,7 +136,8 @@ class HazardFinder {
   // them.
   void HoldQuantizer(const Node& node) {
     constexpr const char* kReason = "its activations are quantized";
-    const bool quantizes = node.op_type().contains("Quantize") || node.op_type().starts_with("QLinear");
+    const bool quantizes =
+        node.op() == kDequantizeLinear || node.op_type().contains("Quantize") || node.op_type().starts_with("QLinear");
     if (!quantizes || DequantizesWeight(node)) return;
     holds_.Add(node, kReason);
     if (node.op() == kQuantizeLinear) holds_.Add(*node.input(0), kReason);

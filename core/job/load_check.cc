@@ -25,10 +25,10 @@ Result<runtime::RunResult<>> TryToLoad(const Model& model, LoadCheck check, cons
   EncodedModel encoded = WHITTLE_TRY(EncodeModel(model, {.weights = Weights::kExternal,
                                                          .data_file_name = "weights",
                                                          .declares_inferred_types = check.declares_inferred_types}));
-  encoded.files.resize(1);
-  const runtime::RunResult<runtime::Session> session = WHITTLE_TRY(
-      runtime::Session::Load(AsModelFiles(WHITTLE_TRY(WriteToScratch(encoded, job))),
-                             {.optimizes = check.optimizes, .omits_weights = true, .stop_token = job.stop_token}));
+  if (!check.has_weights) encoded.files.resize(1);
+  const runtime::RunResult<runtime::Session> session = WHITTLE_TRY(runtime::Session::Load(
+      AsModelFiles(WHITTLE_TRY(WriteToScratch(encoded, job))),
+      {.optimizes = check.optimizes, .omits_weights = !check.has_weights, .stop_token = job.stop_token}));
   if (session) return runtime::RunResult<>();
   if (session.error().blames_machine())
     return Fail(session.error().job_reason(),

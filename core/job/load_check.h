@@ -17,9 +17,10 @@ bool HasFragileQuantizers(const Model& model);
 struct LoadCheck {
   bool optimizes = false;
   bool declares_inferred_types = true;
+  bool has_weights = false;
 };
 
-// Loads the model without its weights. The inner error is the runtime's refusal.
+// Loads the model, by default without its weights. The inner error is the runtime's refusal.
 Result<runtime::RunResult<>> TryToLoad(const Model& model, LoadCheck check, const Job& job);
 
 }  // namespace whittle

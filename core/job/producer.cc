@@ -36,7 +36,7 @@ bool IsAttentionThatMayBeEmpty(const Node* node) {
 std::string ShortfallOf(const Conversion& conversion) {
   if (conversion.converted_nodes + conversion.kept_nodes == 0)
     return "the model has no node that this --dtype converts";
-  if (conversion.converted_nodes == 0) return "no node could be converted; --explain says why";
+  if (conversion.converted_nodes == 0) return "no node was converted; --explain says why";
   if (conversion.kept_products <= conversion.converted_products) return "";
   return fmt::format("only {} of {} products could be converted; --explain says why", conversion.converted_products,
                      conversion.converted_products + conversion.kept_products);
@@ -139,7 +139,11 @@ Result<> Producer::Convert() {
 
 // A measuring run computes in float32, so it does not show whether ONNX Runtime takes the types.
 Result<> Producer::CheckConvertedLoads(const Model& converted) const {
-  const LoadCheck check{.optimizes = true, .declares_inferred_types = export_options_.declares_inferred_types};
+  // Some of its optimizations need the weights, and take five times their size.
+  constexpr int64_t kFewWeights = int64_t{12} << 20;
+  const LoadCheck check{.optimizes = true,
+                        .declares_inferred_types = export_options_.declares_inferred_types,
+                        .has_weights = converted.estimated_bytes() <= kFewWeights};
   const runtime::RunResult<> loaded = WHITTLE_TRY(TryToLoad(converted, check, job_));
   if (loaded || !WHITTLE_TRY(Loads(WHITTLE_TRY(ImportCut(job_)), /*optimizes=*/true))) return {};
   return Fail(Reason::kVerificationFailed,

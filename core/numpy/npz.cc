@@ -39,7 +39,7 @@ std::optional<std::string> Unpack(const Archive& archive, const zip_stat_t& entr
 
 Result<std::map<std::string, Tensor>> ReadNpz(const File& file, int64_t max_bytes) {
   const auto refuse = [&](const std::string& fault) {
-    return Fail(Reason::kOptionInvalid, fmt::format("the sample {} {}; save it with numpy.savez(file, NAME=array, ...)",
+    return Fail(Reason::kOptionInvalid, fmt::format("the file {} {}; save it with numpy.savez(file, NAME=array, ...)",
                                                     Quoted(file.label()), fault));
   };
   const std::string too_large = "takes more than " + FormatBytes(max_bytes);

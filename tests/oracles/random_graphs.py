@@ -209,11 +209,17 @@ def judge_batch(oracles, seeds):
     ]
 
 
+def chosen_seeds(count):
+    first = int(os.environ.get("WHITTLE_FIRST_SEED", "0"))
+    return range(first, first + int(os.environ.get("WHITTLE_RANDOM_GRAPHS", count)))
+
+
 def check_random_graphs(least_compared, count):
     """`least_compared` has the oracles, each with the share of the graphs that it must compare."""
-    first, count = int(os.environ.get("WHITTLE_FIRST_SEED", "0")), int(os.environ.get("WHITTLE_RANDOM_GRAPHS", count))
+    seeds = chosen_seeds(count)
+    count = len(seeds)
     size = min(-(-count // CORES), 1000)
-    batches = [range(start, min(start + size, first + count)) for start in range(first, first + count, size)]
+    batches = [seeds[start : start + size] for start in range(0, count, size)]
     tally, faults = collections.Counter(), []
     for batch in in_parallel(functools.partial(judge_batch, list(least_compared)), batches):
         for oracle, seed, verdict in batch:

@@ -1,0 +1,266 @@
+"""--dtype and `whittle verify` of a 16-bit model, from the command line."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from answers import default_session, ort_session
+from onnx import TensorProto, numpy_helper
+from programs import whittle
+from rounding import error_of, rounding_session, typed_nodes
+
+LAYERS = "g (float[N,160] x) => (float[N,160] y) { [first] h = MatMul(x, w) r = Relu(h) [second] y = MatMul(r, v) }"
+X = {"x": np.random.default_rng(1).normal(size=(5, 160)).astype(np.float32)}
+
+
+def weight(seed, scale=0.1, shape=(160, 160)):
+    return (np.random.default_rng(seed).normal(size=shape) * scale).astype(np.float32)
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def save(self, text=LAYERS, name="in.onnx", opsets='"" : 17', **arrays):
+        model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {text}")
+        arrays = {"w": weight(2), "v": weight(3)} | arrays if text == LAYERS else arrays
+        model.graph.initializer.extend(numpy_helper.from_array(array, key) for key, array in arrays.items())
+        onnx.save(model, self.folder / name)
+        return model
+
+    def run(self, *flags, source="in.onnx", target="out.onnx"):
+        report = self.folder / "report.json"
+        run = whittle("optimize", self.folder / source, self.folder / target, "--report", report, *flags)
+        self.out, self.err, self.summary = run.stdout, run.stderr, json.loads(report.read_text())
+        return run.returncode
+
+    def convert(self, *flags, target="out.onnx", **names):
+        assert self.run(*flags, target=target, **names) == 0, self.err
+        result = onnx.load(self.folder / target)
+        onnx.checker.check_model(result, full_check=True)
+        return result
+
+    def refusal(self, status, *flags):
+        assert self.run(*flags) == status, self.err
+        assert not (self.folder / "out.onnx").exists()
+        (line,) = self.err.splitlines()
+        return line
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+def product_types(model):
+    return [own for node, own in typed_nodes(model) if node.op_type in ("MatMul", "Conv", "MatMulNBits")]
+
+
+def reasons(summary):
+    return [reason for region in summary["conversion"]["regions"] for reason in region["reasons"]]
+
+
+@pytest.mark.parametrize(("dtype", "wanted"), [("fp16", TensorProto.FLOAT16), ("bf16", TensorProto.BFLOAT16)])
+def test_weights_are_rounded_once_and_the_reported_error_is_the_true_one(bench, dtype, wanted):
+    model = bench.save()
+    np.savez(bench.folder / "in.npz", **X)
+    result = bench.convert("--dtype", dtype, "--calibration", bench.folder / "in.npz")
+    narrow = onnx.helper.tensor_dtype_to_np_dtype(wanted)
+    stored = {tensor.name: tensor.raw_data for tensor in result.graph.initializer}
+    assert stored == {"w": weight(2).astype(narrow).tobytes(), "v": weight(3).astype(narrow).tobytes()}
+    true_error = error_of(*ort_session(model)(X), *rounding_session(result)(X))
+    assert bench.summary["accuracy"]["outputs"][0]["error"] == pytest.approx(true_error, rel=0.02)
+    assert bench.summary["accuracy"]["realInputs"]
+
+
+def test_opencl_gives_the_same_bytes(bench):
+    bench.save(v=weight(3, 1e-9))
+    assert bench.convert("--dtype=fp16", "--device=cpu") == bench.convert("--dtype=fp16", "--device=opencl")
+    assert [fold["backend"] for fold in bench.summary["folds"]] == ["opencl"]
+
+
+def test_a_weight_is_rounded_after_what_is_folded_into_it(bench):
+    text = "g (float[N,160] x) => (float[N,160] y) <float k = {0.3}> { h = MatMul(x, w) y = Mul(h, k) }"
+    bench.save(text, w=weight(2))
+    (stored,) = bench.convert("--dtype=fp16").graph.initializer
+    assert stored.raw_data == (weight(2) * np.float32(0.3)).astype(np.float16).tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "bf16"])
+@pytest.mark.parametrize("io", [[], ["--convert-io"]])
+def test_converting_back_leaves_no_cast(bench, dtype, io):
+    model = bench.save()
+    half = bench.convert("--dtype", dtype, *io, target="half.onnx")
+    assert (half.graph.input[0].type.tensor_type.elem_type == TensorProto.FLOAT) == (not io)
+    back = bench.convert("--dtype=fp32", *io, source="half.onnx")
+    assert [node.op_type for node in back.graph.node] == ["MatMul", "Relu", "MatMul"]
+    assert (back.graph.input, back.graph.output) == (model.graph.input, model.graph.output)
+    assert error_of(*ort_session(model)(X), *ort_session(back)(X)) < 0.01
+
+
+def test_a_converted_model_converts_to_itself_and_to_the_other_type(bench):
+    bench.save()
+    half = bench.convert("--dtype=fp16", target="half.onnx")
+    assert bench.convert("--dtype=fp16", source="half.onnx").graph.node == half.graph.node
+    assert product_types(bench.convert("--dtype=bf16", source="half.onnx")) == [TensorProto.BFLOAT16] * 2
+
+
+def test_an_overflowing_product_is_rescaled_and_plotted(bench):
+    model = bench.save(w=weight(2, 30), v=weight(3, 100))
+    result = bench.convert("--dtype=fp16", "--explain", "--report", bench.folder / "r.html")
+    assert product_types(result) == [TensorProto.FLOAT16] * 2
+    assert error_of(*ort_session(model)(X), *rounding_session(result)(X)) < 0.002
+    layer = bench.summary["conversion"]["layers"][1]
+    assert layer["largest"] > 65504
+    assert layer["largest"] * 2.0 ** layer["scaleExponent"] < 65504 / 4
+    assert "too large for the type" in bench.out
+    assert '<rect class="rescaled"' in (bench.folder / "r.html").read_text()
+
+
+def test_a_special_token_shows_its_range(bench):
+    table = weight(2, 1, (30000, 8))
+    table[101] *= 3000
+    text = "g (int64[N,S] ids) => (float[N,S,8] y) { e = Gather(table, ids) y = MatMul(e, w) }"
+    model = bench.save(text, table=table, w=weight(3, 100, (8, 8)))
+    feeds = {"ids": np.array([[101, 5000]])}
+    assert error_of(*ort_session(model)(feeds), *rounding_session(bench.convert("--dtype=fp16"))(feeds)) < 0.002
+
+
+@pytest.mark.parametrize("name", ["second", "v", "sec*", "y"])
+def test_keep_precision_takes_nodes_weights_values_and_wildcards(bench, name):
+    bench.save()
+    assert product_types(bench.convert("--dtype=fp16", "--keep-precision", name)) == [
+        TensorProto.FLOAT16,
+        TensorProto.FLOAT,
+    ]
+    assert reasons(bench.summary) == ["--keep-precision names it"]
+
+
+def test_the_models_own_upcast_stays(bench):
+    text = """g (float16[N,160] x) => (float[N,160] y, float[N,160] z)
+              { t = Tanh(x) up = Cast <to = 1> (t) y = MatMul(up, w) s = Softmax(y) z = MatMul(s, v) }"""
+    bench.save(text, w=weight(2), v=weight(3))
+    assert product_types(bench.convert("--dtype=fp16")) == [TensorProto.FLOAT, TensorProto.FLOAT16]
+
+
+def test_quantized_weights_stay_and_their_products_are_converted(bench):
+    text = "g (float[N,160] x) => (float[N,160] y) <float s = {0.01}> { w = DequantizeLinear(q, s) y = MatMul(x, w) }"
+    bench.save(text, opsets='"" : 13', q=(weight(2) * 300).astype(np.int8))
+    result = bench.convert("--dtype=fp16")
+    assert [own for node, own in typed_nodes(result) if node.op_type != "Cast"] == [TensorProto.FLOAT16] * 2
+    assert "raised from 13 to 19" in bench.err
+    default_session(result)
+
+
+def test_a_four_bit_product_takes_float16_scales(bench):
+    text = """g (float[N,160] x) => (float[N,160] y)
+              { y = com.microsoft.MatMulNBits <K = 160, N = 160, bits = 4, block_size = 32> (x, q, s) }"""
+    codes = np.random.default_rng(0).integers(0, 256, (160, 5, 16), np.uint8)
+    model = bench.save(text, opsets='"" : 17, "com.microsoft" : 1', q=codes, s=weight(2, 0.1, (160, 5)))
+    result = bench.convert("--dtype=fp16")
+    assert {tensor.data_type for tensor in result.graph.initializer} == {TensorProto.UINT8, TensorProto.FLOAT16}
+    assert error_of(*ort_session(model)(X), *default_session(result)(X)) < 0.005
+
+
+def test_no_cast_comes_between_quantized_activations_and_their_product(bench):
+    text = """g (float[N,160] x) => (float[N,160] y) <float s = {0.05}, int8 z = {0}> {
+              q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) w = DequantizeLinear(wq, s, z) h = MatMul(d, w)
+              y = MatMul(h, v) }"""
+    bench.save(text, wq=(weight(2) * 300).astype(np.int8), v=weight(3))
+    assert product_types(bench.convert("--dtype=fp16")) == [TensorProto.FLOAT, TensorProto.FLOAT16]
+
+
+def test_labels_and_logits_have_their_own_metrics(bench):
+    text = """g (float[N,S,160] x) => (float[N,S,160] logits, int64[N,S,1] label)
+              { logits = MatMul(x, w) label = ArgMax <axis = -1> (logits) }"""
+    bench.save(text, w=weight(2))
+    bench.convert("--dtype=fp16")
+    logits, label = bench.summary["accuracy"]["outputs"]
+    assert (logits["metric"], label["metric"]) == ("METRIC_DIVERGENCE", "METRIC_DISAGREEMENT")
+    assert 0 < logits["error"] < 0.001
+    assert label["agreement"] > 0.98
+
+
+def test_verify_judges_the_lossless_rewrites_alone(bench):
+    bench.save()
+    bench.convert("--dtype=bf16", "--verify", "--rtol=1e-6")
+    assert bench.summary["verification"]["verdict"] == "VERDICT_PASSED"
+    assert bench.summary["accuracy"]["outputs"][0]["error"] > 1e-3
+
+
+def test_an_error_that_cannot_be_met_writes_nothing(bench):
+    bench.save()
+    assert "--max-error is 1e-07" in bench.refusal(4, "--dtype=fp16", "--max-error=1e-7")
+    assert bench.summary["accuracy"]["verdict"] == "VERDICT_FAILED"
+
+
+def test_a_nan_in_a_weight_is_named(bench):
+    broken = weight(3)
+    broken[7, 7] = np.nan
+    bench.save(v=broken)
+    assert "the weight 'v' holds NaN" in bench.refusal(3, "--dtype=fp16", "--allow-unverified")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({}, "no array for the input 'x'"),
+        ({"z": X["x"]}, "no such input"),
+        ({"x": X["x"].T}, "is float[160,5], and the model takes float[N,160]"),
+    ],
+)
+def test_a_calibration_file_must_fit(bench, arrays, cause):
+    bench.save()
+    np.savez(bench.folder / "in.npz", **arrays)
+    assert cause in bench.refusal(2, "--dtype=fp16", "--calibration", bench.folder / "in.npz")
+
+
+def test_rows_are_fed_in_the_batches_that_a_model_takes(bench):
+    bench.save()
+    np.savez(bench.folder / "in.npz", **X)
+    bench.convert("--dtype=fp16", "--dim", "N=1", "--calibration", bench.folder / "in.npz")
+    assert bench.summary["accuracy"]["trials"] == ["x[1,160]"] * 5
+
+
+def test_a_model_that_cannot_run_needs_allow_unverified(bench):
+    text = "g (float[N,160] x) => (float[N,160] y) { h = MatMul(x, w) y = own.Mystery(h) }"
+    bench.save(text, opsets='"" : 17, "own" : 1', w=weight(2))
+    assert "cannot load the model" in bench.refusal(5, "--dtype=fp16")
+    assert product_types(bench.convert("--dtype=fp16", "--allow-unverified")) == [TensorProto.FLOAT16]
+    assert "NOT_MEASURED" in [warning["code"] for warning in bench.summary["warnings"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--convert-io"], "give --dtype too"),
+        (["--dtype=fp32", "--max-error=0.1"], "give --dtype fp16 or bf16"),
+        (["--dtype=fp16", "--max-error=-1"], "negative"),
+        (["--dtype=fp16", "--keep-precision=frist"], "the nearest is 'first'"),
+    ],
+)
+def test_a_flag_that_can_do_nothing_is_refused(bench, flags, cause):
+    bench.save()
+    assert cause in bench.refusal(2, *flags)
+
+
+def test_verify_finds_the_overflow_that_a_cpu_hides(bench):
+    body = "{ big = Mul(x, k) [square] s = Mul(big, big) y = Sqrt(s) }"
+    bench.save("g (float[N,160] x) => (float[N,160] y) <float k = {300}> " + body, "a.onnx")
+    bench.save("g (float16[N,160] x) => (float16[N,160] y) " + body, "b.onnx", k=np.float16(300))
+    hidden = ort_session(onnx.load(bench.folder / "b.onnx"))({"x": X["x"].astype(np.float16)})
+    assert np.isfinite(hidden).all()
+    run = whittle("verify", bench.folder / "a.onnx", bench.folder / "b.onnx")
+    assert run.returncode == 4
+    assert "the first to overflow is Mul 'square'" in run.stderr
+    bench.convert("--dtype=fp16", source="a.onnx")
+    assert whittle("verify", bench.folder / "a.onnx", bench.folder / "out.onnx").returncode == 0
+
+
+@pytest.mark.parametrize("perm", [[1, 0, 2], [1, 2, 0]])
+def test_a_sequence_first_transpose_does_not_crash_onnx_runtime(bench, perm):
+    text = f"g (float[160,160,160] x) => (float[160,160,4] y) {{ t = Transpose <perm = {perm}> (x) y = MatMul(t, w) }}"
+    bench.save(text, w=weight(2, shape=(160, 4)))
+    assert product_types(bench.convert("--dtype=fp16")) == [TensorProto.FLOAT16]
+    assert reasons(bench.summary) == ["ONNX Runtime crashes on this Transpose in float16"]
