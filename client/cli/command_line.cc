@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <absl/log/globals.h>
 #include <absl/log/initialize.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <csignal>
@@ -130,8 +131,7 @@ void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
   });
   command.footer(R"(Examples:
   whittle optimize model.onnx -o small.onnx --verify --report report.html
-  whittle optimize model.onnx -o half.onnx --dtype fp16
-  whittle optimize model.onnx --dry-run --explain --dim batch=1
+  whittle optimize model.onnx --dry-run --explain --dim batch=1 --dtype fp16
   whittle optimize repository/ -o optimized/ --verify --server localhost:50051)");
 }
 
@@ -150,9 +150,13 @@ Example:
   whittle verify model.onnx small.onnx --sample inputs.npz)");
 }
 
-// Leaves out which flags need or exclude which: an error says so where it matters.
+// Leaves out double blank lines, and which flags need or exclude which: an error says so where it matters.
 class CompactFormatter final : public CLI::Formatter {
  public:
+  std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
+    return absl::StrReplaceAll(CLI::Formatter::make_help(app, std::move(name), mode), {{"\n\n\n", "\n\n"}});
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     if (option->get_type_size() == 0 || option->get_type_name().empty() || option->get_items_expected_max() == 0)
       return "";

@@ -74,7 +74,9 @@ std::string AccuracyScreen(const v1::Summary& summary) {
 std::string VerificationScreen(const v1::Summary& summary) {
   if (!summary.has_verification()) return "";
   const v1::Verification& verification = summary.verification();
-  std::string text = "Verification: " + VerdictWord(verification.verdict());
+  std::string text =
+      (summary.has_conversion() || summary.has_accuracy() ? "Verification before the conversion: " : "Verification: ") +
+      VerdictWord(verification.verdict());
   if (verification.outputs().empty()) return text + "\n";
   text += fmt::format(", on {} of inputs in ONNX Runtime {} ({})\n", Counted(verification.trials_size(), "set"),
                       Printable(verification.runtime_version()), FormatSeconds(SecondsOf(verification.duration())));

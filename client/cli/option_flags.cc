@@ -101,7 +101,7 @@ CLI::Option* AddOpset(CLI::App& command, const std::string& flag, v1::Options& o
 }
 
 void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
-  command.option_defaults()->group("Rewriting (the first word is the default)");
+  command.option_defaults()->group("Rewriting and converting (the first word is the default)");
   AddOpset(command, "--opset", options, "Raise the opset, to fuse newer operators");
   AddChoice(command, "--target", options, &v1::Options::set_target, "Operators");
   AddChoice(command, "--numerics", options, &v1::Options::set_numerics, "What answers may differ by");
@@ -126,7 +126,6 @@ void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
 }
 
 void DeclarePrecisionFlags(CLI::App& command, v1::Options& options) {
-  command.option_defaults()->group("Precision (the first word is the default)");
   AddChoice(command, "--dtype", options, &v1::Options::set_dtype, "The type to compute in");
   AddSwitch(command, "--convert-io", options, &v1::Options::set_convert_io, "Convert float inputs and outputs too");
   const auto set_calibration = [&options](const std::string& path) {

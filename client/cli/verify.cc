@@ -2,6 +2,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/finding_screens.h"
+#include "client/cli/progress.h"
 #include "client/cli/report_file.h"
 #include "client/files/input_files.h"
 #include "client/files/naming.h"
@@ -48,7 +49,12 @@ Result<> Compare(const VerifyArguments& arguments, v1::Summary& summary) {
                 .open_attachment = client::OpenAttachment};
   WHITTLE_TRY(CheckTolerances(job.options));
   const runtime::ModelFiles candidate{.model = result.model(), .open_data_file = DataOf(result)};
-  if (const std::optional<Accuracy> accuracy = WHITTLE_TRY(MeasureIfLossy(job, candidate)))
+  ProgressLine progress(!arguments.is_quiet);
+  EventObserver observer([&](const v1::Event& event) {
+    if (event.has_warning()) *summary.add_warnings() = event.warning();
+    progress.Show(event);
+  });
+  if (const std::optional<Accuracy> accuracy = WHITTLE_TRY(MeasureIfLossy(job, candidate, observer)))
     return Note(*accuracy, summary);
   const Verification verification = WHITTLE_TRY(WHITTLE_TRY(JobVerifier::Prepare(job))->Check(candidate));
   *summary.mutable_verification() = ToProto(verification);
@@ -67,6 +73,7 @@ Result<> RunVerify(const VerifyArguments& arguments) {
   const Result<> outcome = Compare(arguments, summary);
   if (!outcome) *summary.mutable_failure() = ToProto(outcome.error());
   const Result<> reported = reports.Write(summary);
+  for (const v1::Warning& warning : summary.warnings()) fmt::println(stderr, "whittle: warning: {}", warning.message());
   if (!arguments.is_quiet)
     fmt::print("{}", summary.has_accuracy() ? AccuracyScreen(summary) : VerificationScreen(summary));
   return outcome ? reported : outcome;

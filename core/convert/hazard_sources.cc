@@ -1,11 +1,10 @@
-// Where hazards begin. hazards.cc follows them from there.
+#include "core/convert/hazard_sources.h"
 
 #include <algorithm>
 #include <cmath>
 #include <ranges>
 #include <set>
 
-#include "core/convert/hazards.h"
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
 #include "core/ops/views.h"
@@ -14,48 +13,51 @@ namespace whittle::convert {
 namespace {
 
 using enum Op;
-using ops::Trait;
+using ops::MovesData, ops::Trait;
 
 constexpr Hazard kWholeNumber = {"it computes with a size, a position or a count", Reach::kUntilItScalesData};
 constexpr Hazard kSquares = {"it sums squares", Reach::kUntilItScalesData};
 constexpr Hazard kEpsilon = {"it has an epsilon that is too small for the type", Reach::kUntilItScalesData};
+constexpr Hazard kExponential = {"an exponential soon overflows", Reach::kUntilItScalesData};
 constexpr Hazard kUpcast = {"the model casts it to float32 itself", Reach::kUntilItScalesData};
 constexpr Hazard kLongProduct = {"it sums over a dynamic axis", Reach::kUntilItScalesData};
 constexpr Hazard kLongSum = {kLongProduct.reason, Reach::kUntilSquashed};
 constexpr Hazard kAccumulator = {"a loop accumulates it", Reach::kUntilSquashed};
 constexpr Hazard kMask = {"it has a mask that is too large for the type", Reach::kUntilSquashed};
 
-bool MovesData(const Node& node) { return ops::HasTrait(node.op(), Trait::kMovesData); }
-
-// Where a value comes from, before all that only moves it or casts it.
-const Value& OriginOf(const Value& value) {
-  const Value* origin = &value;
-  while (origin->producer() != nullptr && (MovesData(*origin->producer()) || origin->producer()->op() == kCast))
-    origin = origin->producer()->input(0);
-  return *origin;
+// A mask is just numbers to the graph. Only its name tells it apart.
+bool ComesFromMaskInput(const Value& value) {
+  const Value& origin = OriginOf(value);
+  return origin.role() == Value::Role::kInput && origin.name().contains("mask");
 }
 
 // Bytes and booleans are exact in any type, and so are the zeros and ones of an attention mask.
 bool CastsWholeNumbers(const Node& node) {
   if (node.op() != kCast && node.op() != kCastLike) return false;
   const Value& origin = OriginOf(*node.input(0));
-  const bool is_mask = origin.role() == Value::Role::kInput && origin.name().contains("mask");
   const bool is_byte = origin.dtype() == DType::kBool || (IsInteger(origin.dtype()) && BitWidth(origin.dtype()) <= 8);
-  return IsInteger(node.input(0)->dtype()) && !is_mask && !is_byte;
+  return IsInteger(node.input(0)->dtype()) && !ComesFromMaskInput(origin) && !is_byte;
 }
 
 bool Upcasts(const Node& node) {
   return node.op() == kCast && IsHalf(node.input(0)->dtype()) && OriginOf(*node.input(0)).producer() != nullptr;
 }
 
+bool IsSquare(const Value* value) {
+  const Node* node = value == nullptr ? nullptr : value->producer();
+  return node != nullptr && ((node->op() == kPow && ops::FillOf(node->input(1)) == 2) ||
+                             (node->op() == kMul && node->input(0) == node->input(1)));
+}
+
+// Along an axis, as in a normalization, or two by two, as in the power of a spectrum.
 bool SumsSquares(const Node& node) {
-  if (node.op_type() == "ReduceSumSquare" || node.op_type() == "ReduceL2") return true;
-  const bool squares =
-      (node.op() == kPow && ops::FillOf(node.input(1)) == 2) || (node.op() == kMul && node.input(0) == node.input(1));
-  return squares && std::ranges::any_of(node.output(0)->uses(), [](const Use& use) {
-           return ops::DefOf(use.user().op()).axes == ops::Axes::kReduce ||
-                  use.user().op_type().contains("AveragePool");
-         });
+  const auto sums = [](const Use& use) {
+    const Node& user = use.user();
+    return ops::DefOf(user.op()).axes == ops::Axes::kReduce || ops::NameHasTrait(user, Trait::kAveragesWindows) ||
+           (user.op() == kAdd && std::ranges::all_of(user.inputs(), IsSquare));
+  };
+  return ops::NameHasTrait(node, Trait::kSumsSquares) ||
+         (IsSquare(node.output(0)) && std::ranges::any_of(node.output(0)->uses(), sums));
 }
 
 bool RunsAlongDynamicAxis(const Node& node) {
@@ -73,13 +75,24 @@ bool RunsAlongDynamicAxis(const Node& node) {
 bool ComesFromSoftmax(const Value* value, int depth = 0) {
   constexpr int kMaxDepth = 6;
   const Node* node = value == nullptr || depth > kMaxDepth ? nullptr : value->producer();
-  if (node == nullptr || IsProduct(*node) || !IsFloatingPoint(value->dtype())) return false;
+  if (node == nullptr || ops::IsProduct(*node) || !IsFloatingPoint(value->dtype())) return false;
   return node->op() == kSoftmax || std::ranges::any_of(node->inputs() | std::views::take(3), [&](const Value* input) {
            return ComesFromSoftmax(input, depth + 1);
          });
 }
 
 }  // namespace
+
+const Value& OriginOf(const Value& value) {
+  // Or a long chain would be walked again for each of its nodes.
+  constexpr int kMaxSteps = 32;
+  const Value* origin = &value;
+  for (int step = 0; step < kMaxSteps && origin->producer() != nullptr; ++step) {
+    if (!MovesData(*origin->producer()) && origin->producer()->op() != kCast) break;
+    origin = origin->producer()->input(0);
+  }
+  return *origin;
+}
 
 bool IsWeight(const Value* value) {
   if (value == nullptr) return false;
@@ -89,7 +102,12 @@ bool IsWeight(const Value* value) {
 }
 
 HazardSources::HazardSources(const Model& model, const TypeGroups& groups, const ValueRanges& ranges)
-    : model_(model), groups_(groups), ranges_(ranges), is_data_(model.value_id_limit()) {
+    : groups_(groups), ranges_(ranges), is_data_(model.value_id_limit()) {
+  for (const Value* input : model.graph().inputs()) {
+    for (const Dim& dim : input->shape() == nullptr ? Shape() : *input->shape()) {
+      if (dim.atom() != nullptr) input_symbols_.insert(dim.atom()->id);
+    }
+  }
   for (const Value* value : groups.values()) {
     const Node* producer = value->producer();
     const Tensor* stored = StoredTensor(*value);
@@ -103,8 +121,21 @@ HazardSources::HazardSources(const Model& model, const TypeGroups& groups, const
   }
 }
 
-bool HazardSources::IsMask(const Magnitudes& magnitudes) const {
-  return FitOf(magnitudes.largest, groups_.change().to, /*is_stored=*/true) == Fit::kTooLarge;
+bool HazardSources::PlacesMask(const Node& node) const {
+  const auto is_huge = [&](const Magnitudes& magnitudes) {
+    return FitOf(magnitudes.largest, groups_.change().to, /*is_stored=*/true) == Fit::kTooLarge;
+  };
+  const Tensor* fill = node.op() == kConstantOfShape ? node.attribute<Tensor>("value") : nullptr;
+  if (fill != nullptr) return fill->dtype() == DType::kFloat && is_huge(MagnitudesOf(*fill).value_or(Magnitudes()));
+  // A float mask that a caller adds may hold the lowest float, unless the caller is to give it 16 bits.
+  const bool adds = (node.op() == kAdd || node.op() == kAttention) && groups_.change().interface.empty();
+  const bool places = node.op() == kAdd || node.op() == kSub || node.op() == kMul || MovesData(node) ||
+                      ops::NameHasTrait(node, Trait::kSelects);
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    if (input == nullptr || input->dtype() != DType::kFloat) return false;
+    if (adds && ComesFromMaskInput(*input) && OriginOf(*input).dtype() == DType::kFloat) return true;
+    return places && StoredTensor(*input) != nullptr && ranges_.Of(*input) != nullptr && is_huge(*ranges_.Of(*input));
+  });
 }
 
 bool HazardSources::AddsEpsilon(const Node& node) const {
@@ -121,16 +152,11 @@ bool HazardSources::SumsOverInputSize(const Node& product) const {
   const Shape* other = product.input(1)->shape();
   if (shape == nullptr || shape->empty() || other == nullptr || other->empty()) return false;
   // A size that inference has lost track of is mostly that of a head, and does not count.
-  std::set<int64_t> given;
-  for (const Value* input : model_.graph().inputs()) {
-    for (const Dim& dim : input->shape() == nullptr ? Shape() : *input->shape()) {
-      if (dim.atom() != nullptr) given.insert(dim.atom()->id);
-    }
-  }
   const auto grows = [&](const Dim& dim) {
     constexpr int64_t kLong = 4096;
-    return !dim.number() &&
-           Substitute(dim, [&](const Atom& symbol) { return given.contains(symbol.id) ? Dim(kLong) : Dim(); }).number();
+    return !dim.number() && Substitute(dim, [&](const Atom& symbol) {
+                              return input_symbols_.contains(symbol.id) ? Dim(kLong) : Dim();
+                            }).number();
   };
   const ops::Gemm gemm(product);
   return grows(gemm.transposes_a() ? shape->front() : shape->back()) &&
@@ -138,23 +164,15 @@ bool HazardSources::SumsOverInputSize(const Node& product) const {
          !ComesFromSoftmax(product.input(0)) && !ComesFromSoftmax(product.input(1));
 }
 
-std::optional<Hazard> HazardSources::At(const Node& node) const {
+std::optional<Hazard> HazardSources::InResultsOf(const Node& node) const {
   if (ops::NameHasTrait(node, Trait::kAccumulates) && RunsAlongDynamicAxis(node)) return kLongSum;
   if (CastsWholeNumbers(node) || node.op() == kRange) return kWholeNumber;
   if (SumsSquares(node)) return kSquares;
   if (AddsEpsilon(node)) return kEpsilon;
+  if (node.op() == kExp) return kExponential;
   if (Upcasts(node)) return kUpcast;
   if ((node.op() == kMatMul || node.op() == kGemm) && SumsOverInputSize(node)) return kLongProduct;
-  const Tensor* fill = node.op() == kConstantOfShape ? node.attribute<Tensor>("value") : nullptr;
-  if (fill != nullptr && fill->dtype() == DType::kFloat && IsMask(MagnitudesOf(*fill).value_or(Magnitudes())))
-    return kMask;
-  const bool places_operands = node.op() == kAdd || node.op() == kSub || node.op() == kMul || node.op() == kWhere ||
-                               node.op() == kConcat || node.op() == kPad || node.op() == kScatterND || MovesData(node);
-  const auto is_mask = [&](const Value* input) {
-    return input != nullptr && StoredTensor(*input) != nullptr && ranges_.Of(*input) != nullptr &&
-           IsMask(*ranges_.Of(*input));
-  };
-  if ((places_operands || node.op_type() == "Trilu") && std::ranges::any_of(node.inputs(), is_mask)) return kMask;
+  if (PlacesMask(node)) return kMask;
   return std::nullopt;
 }
 
@@ -168,7 +186,7 @@ bool HazardSources::Accumulates(const Value& state) const {
     for (const Use& use : value->uses()) {
       const Node& user = use.user();
       if (has_changed && user.op() == kReturn && groups_.Of(use) == groups_.Of(state)) return true;
-      if (IsProduct(user) || ops::NameHasTrait(user, Trait::kSquashes)) continue;
+      if (ops::IsProduct(user) || ops::NameHasTrait(user, Trait::kSquashes)) continue;
       const bool changes = user.op() == kAdd || user.op() == kSub || user.op() == kMul || user.op_type() == "Sum";
       for (const Value* next : IsControlFlow(user) && groups_.Of(use) > TypeGroups::kEither
                                    ? groups_.ValuesIn(groups_.Of(use))
@@ -179,9 +197,10 @@ bool HazardSources::Accumulates(const Value& state) const {
   return false;
 }
 
-std::optional<Hazard> HazardSources::Of(const Value& source) const {
-  const bool is_state = source.role() == Value::Role::kInput && source.graph()->owner() != nullptr;
-  if (is_state && Accumulates(source)) return kAccumulator;
+std::optional<Hazard> HazardSources::StartingAt(const Value& value) const {
+  if (value.producer() != nullptr) return InResultsOf(*value.producer());
+  const bool is_state = value.role() == Value::Role::kInput && value.graph()->owner() != nullptr;
+  if (is_state && Accumulates(value)) return kAccumulator;
   return std::nullopt;
 }
 

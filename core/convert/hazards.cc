@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/convert/hazard_sources.h"
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
 #include "core/ops/views.h"
@@ -34,50 +35,40 @@ bool Squashes(const Node& node) {
          (node.op() == kClip && ops::Clip(node).min() && ops::Clip(node).max());
 }
 
-// A small change of these operands can be a large one of the result.
-bool NeedsExactOperand(const Node& node, size_t slot) {
-  if (node.op() == kCast) return IsInteger(node.output(0)->dtype());
-  if (node.op_type() == "Resize" || node.op_type() == "GridSample" || node.op_type() == "RoiAlign") return slot > 0;
-  return ops::NameHasTrait(node, Trait::kOrdersValues) || node.op() == kSin || node.op() == kCos;
+// Why a small change of an operand can be a large one of the result. Null if it cannot.
+const char* WhyExact(const Node& node, size_t slot) {
+  if (node.op() == kSin || node.op() == kCos) return "it computes an angle";
+  if (node.op() == kLog) return "a logarithm needs the small numbers that the type lacks";
+  const bool is_stepped =
+      node.op() == kCast ? IsInteger(node.output(0)->dtype()) : ops::NameHasTrait(node, Trait::kOrdersValues);
+  const bool is_coordinate = slot > 0 && ops::NameHasTrait(node, Trait::kTakesCoordinates);
+  return is_stepped || is_coordinate ? "its result is rounded, compared or used as a coordinate" : nullptr;
 }
 
-bool DequantizesWeight(const Node& node) {
-  return node.op() == kDequantizeLinear && (StoredTensor(*node.input(0)) != nullptr || node.input(0)->is_constant());
-}
-
-// ONNX Runtime 1.32 crashes when it fuses a float16 Transpose that moves the first axis behind the other batch axes
-// with a MatMul by a constant.
-bool CrashesOrtInFloat16(const Node& node) {
-  const Ints perm = node.op() == kTranspose ? ops::PermutationOf(node).value_or(Ints()) : Ints();
-  const auto is_layer = [](const Use& use) {
-    return use.user().op() == kMatMul && std::ranges::any_of(use.user().inputs(), [](const Value* input) {
-             return input->is_constant() || StoredTensor(*input) != nullptr;
-           });
-  };
-  return perm.size() > 2 && (perm.back() == 0 || perm.end()[-2] == 0) &&
-         std::ranges::any_of(node.output(0)->uses(), is_layer);
+// It shifts or scales its one computed operand. Gives that operand, or null.
+const Value* OperandOfRescaling(const Node& node) {
+  const bool is_affine = node.op() == kAdd || node.op() == kSub || node.op() == kMul || node.op() == kDiv;
+  const auto is_setting = [](const Value* input) { return StoredTensor(*input) != nullptr && !IsWeight(input); };
+  if (!is_affine || is_setting(node.input(0)) == is_setting(node.input(1))) return nullptr;
+  return node.input(is_setting(node.input(0)) ? 1 : 0);
 }
 
 class HazardFinder {
  public:
-  HazardFinder(const Model& model, const TypeGroups& groups, const ValueRanges& ranges, Holds earlier)
-      : model_(model), groups_(groups), sources_(model, groups, ranges), holds_(std::move(earlier)) {}
+  HazardFinder(const Model& model, const TypeGroups& groups, const ValueRanges& ranges, Holds& holds)
+      : model_(model), groups_(groups), sources_(model, groups, ranges), holds_(holds) {}
 
-  Holds Run() && {
+  void Run() {
     for (const Value* value : groups_.values()) {
-      const std::optional<Hazard> hazard =
-          value->producer() != nullptr ? sources_.At(*value->producer()) : sources_.Of(*value);
-      if (hazard) Spread(*value, *hazard);
+      if (const std::optional<Hazard> hazard = sources_.StartingAt(*value)) Spread(*value, *hazard);
     }
     for (const Node* node : NodesUnder(model_.graph(), Sealed::kSkip)) {
-      HoldQuantizer(*node);
-      if (groups_.change().to == DType::kFloat16 && CrashesOrtInFloat16(*node))
-        holds_.Add(*node, "ONNX Runtime crashes on this Transpose in float16");
       for (size_t slot = 0; slot < node->input_count(); ++slot) {
-        if (IsFloat(node->input(slot)) && NeedsExactOperand(*node, slot)) HoldUpstream(*node, *node->input(slot));
+        const char* reason = IsFloat(node->input(slot)) ? WhyExact(*node, slot) : nullptr;
+        if (reason != nullptr) HoldUpstream(*node, *node->input(slot), reason);
       }
     }
-    return std::move(holds_);
+    HoldRawInputs();
   }
 
  private:
@@ -110,52 +101,61 @@ class HazardFinder {
     if (Squashes(node)) return false;
     if (reach == Reach::kUntilSquashed) return !IsQuotient(node) && node.op() != kExp;
     const auto is_plain_data = [&](const Value* input) { return sources_.IsData(input) && !reaches_.contains(input); };
-    const bool scales = node.op() == kMul || node.op() == kDiv || IsProduct(node);
+    const bool scales = node.op() == kMul || node.op() == kDiv || ops::IsProduct(node);
     return !scales || std::ranges::none_of(node.inputs(), is_plain_data);
   }
 
   // Back to the layer that made the data, or to the inputs.
-  void HoldUpstream(const Node& consumer, const Value& operand) {
-    const char* reason = consumer.op() == kSin || consumer.op() == kCos
-                             ? "it computes an angle"
-                             : "its result is rounded, compared or used as a coordinate";
+  void HoldUpstream(const Node& consumer, const Value& operand, const char* reason) {
     holds_.Add(consumer, reason);
     for (std::vector open = {&operand}; !open.empty();) {
       const Node* node = IsFloat(open.back()) ? open.back()->producer() : nullptr;
       open.pop_back();
       if (node == nullptr || !node->bodies().empty() || !upstream_.insert(node).second) continue;
       const bool is_layer =
-          IsProduct(*node) ? sources_.IsData(node->output(0)) : std::ranges::any_of(node->inputs(), IsWeight);
+          ops::IsProduct(*node) ? sources_.IsData(node->output(0)) : std::ranges::any_of(node->inputs(), IsWeight);
       if (is_layer) continue;
       holds_.Add(*node, reason);
       if (!Squashes(*node)) open.append_range(node->inputs());
     }
   }
 
-  // A runtime makes integer kernels of the nodes between a DequantizeLinear and a QuantizeLinear, unless a Cast parts
-  // them.
-  void HoldQuantizer(const Node& node) {
-    constexpr const char* kReason = "its activations are quantized";
-    const bool quantizes =
-        node.op() == kDequantizeLinear || node.op_type().contains("Quantize") || node.op_type().starts_with("QLinear");
-    if (!quantizes || DequantizesWeight(node)) return;
-    holds_.Add(node, kReason);
-    if (node.op() == kQuantizeLinear) holds_.Add(*node.input(0), kReason);
-    if (node.op() == kDequantizeLinear) holds_.Add(*node.output(0), kReason);
+  // An input has any range and precision until the model has normalized it, and one that is only handed back must not
+  // be rounded. The Cast comes later at no cost.
+  void HoldRawInputs() {
+    std::unordered_set<const Value*> raw;
+    for (const Value* input : model_.graph().inputs()) {
+      if (IsFloat(input) && groups_.Of(*input) == TypeGroups::kKept && StoredTensor(*input) == nullptr)
+        raw.insert(input);
+    }
+    std::vector<const Value*> held;
+    for (const Node& node : model_.graph().nodes()) {
+      if (!raw.contains(ops::MovesData(node) ? node.input(0) : OperandOfRescaling(node))) continue;
+      for (const Value* output : node.outputs()) {
+        if (output != nullptr) raw.insert(output);
+        if (output != nullptr && (!ops::MovesData(node) || output->is_returned())) held.push_back(output);
+      }
+    }
+    for (const Value* value : held) {
+      for (const Node* node = value->producer(); node != nullptr && raw.erase(value) > 0; node = value->producer()) {
+        holds_.Add(*node, "it works on an input as it is given");
+        value = ops::MovesData(*node) ? node->input(0) : OperandOfRescaling(*node);
+      }
+    }
   }
 
   const Model& model_;
   const TypeGroups& groups_;
   HazardSources sources_;
-  Holds holds_;
+  Holds& holds_;
   std::unordered_map<const Value*, Reach> reaches_;
   std::unordered_set<const Node*> upstream_;
 };
 
 }  // namespace
 
-Holds FindHazards(const Model& model, const TypeGroups& groups, const ValueRanges& ranges, Holds earlier) {
-  return HazardFinder(model, groups, ranges, std::move(earlier)).Run();
+void HoldHazards(const Model& model, const TypeGroups& groups, const ValueRanges& ranges, Holds& holds) {
+  HazardFinder(model, groups, ranges, holds).Run();
 }
 
 }  // namespace whittle::convert

@@ -21,16 +21,14 @@ bool HasQuantizedActivations(const Node& product) {
 
 }  // namespace
 
-int64_t NeededOpset(const Model& model, const ops::Schemas& schemas, DType half) {
+int64_t NeededOpset(const Model& model, const ops::Schemas& schemas, DType dtype) {
   // Later opsets add the type to no product, and bring rewrites that nobody has asked for.
   constexpr int64_t kLastTried = 22;
-  // Before these, ONNX Runtime has few kernels, or a Cast lacks the type.
-  const int64_t oldest = half == DType::kFloat16 ? 7 : 13;
   const int64_t own = model.header().OpsetOf("");
-  int64_t needed = own == 0 ? 0 : std::max(own, oldest);
+  int64_t needed = own == 0 ? 0 : std::max(own, OldestOpset(dtype));
   const auto raise_for = [&](const Node* node) {
     for (int64_t opset = needed; node != nullptr && node->operation().is_standard() && opset <= kLastTried; ++opset) {
-      if (!schemas.AllowsAt(*node, opset, ops::Schemas::Side::kResult, 0, half)) continue;
+      if (!schemas.AllowsAt(*node, opset, ops::Schemas::Side::kResult, 0, dtype)) continue;
       needed = opset;
       return;
     }
@@ -38,7 +36,7 @@ int64_t NeededOpset(const Model& model, const ops::Schemas& schemas, DType half)
   std::vector<const Node*> nodes = NodesUnder(model.graph(), Sealed::kSkip);
   for (const Function& function : model.functions()) nodes.append_range(NodesUnder(*function.body, Sealed::kInclude));
   for (const Node* node : nodes) {
-    if (!IsProduct(*node) || HasQuantizedActivations(*node)) continue;
+    if (!ops::IsProduct(*node) || HasQuantizedActivations(*node)) continue;
     raise_for(node);
     for (const Value* input : node->inputs()) raise_for(DequantizerOf(input));
   }

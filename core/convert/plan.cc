@@ -1,13 +1,9 @@
 #include "core/convert/plan.h"
 
-#include <fmt/format.h>
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <set>
 
-#include "core/base/text.h"
-#include "core/convert/hazards.h"
+#include "core/convert/hazard_sources.h"
 #include "core/convert/min_cut.h"
 
 namespace whittle::convert {
@@ -16,6 +12,7 @@ namespace {
 using Id = TypeGroups::Id;
 
 constexpr int64_t kCastCost = 1;
+// No saving in Casts is worth a layer in float32, and no number of layers is worth breaking a hold.
 constexpr int64_t kLayerCost = int64_t{1} << 10;
 constexpr int64_t kForbidden = int64_t{1} << 36;
 
@@ -57,17 +54,6 @@ void AddCastCost(const std::set<Id>& around, size_t& vertices, std::vector<CutCo
   }
 }
 
-std::vector<const Value*> AllValues(const Model& model) {
-  std::vector<const Value*> values;
-  for (const Graph* graph : GraphsUnder(model.graph(), Sealed::kSkip)) {
-    values.append_range(graph->inputs());
-    values.append_range(graph->initializers());
-    for (const Node& node : graph->nodes()) values.append_range(node.outputs());
-  }
-  std::erase(values, nullptr);
-  return values;
-}
-
 }  // namespace
 
 Plan PlanFewestCasts(const TypeGroups& groups, const Holds& holds) {
@@ -78,7 +64,7 @@ Plan PlanFewestCasts(const TypeGroups& groups, const Holds& holds) {
     if (plan.reasons[group] != nullptr) costs.push_back({group, TypeGroups::kKept, kForbidden});
   }
   for (const Node* node : groups.nodes()) {
-    const bool is_layer = IsProduct(*node) || std::ranges::any_of(node->inputs(), IsWeight);
+    const bool is_layer = ops::IsProduct(*node) || std::ranges::any_of(node->inputs(), IsWeight);
     if (is_layer && groups.Of(*node) != TypeGroups::kKept)
       costs.push_back({TypeGroups::kConverted, groups.Of(*node), kLayerCost});
   }
@@ -92,34 +78,6 @@ Plan PlanAll(const TypeGroups& groups, const Holds& holds) {
   for (Id group = 0; group < groups.count(); ++group)
     plan.converts.push_back(group != TypeGroups::kKept && plan.reasons[group] == nullptr);
   return plan;
-}
-
-Result<> HoldNamed(const Model& model, std::span<const std::string> patterns, Holds& holds) {
-  constexpr const char* kReason = "--keep-precision names it";
-  for (const std::string& pattern : patterns) {
-    std::vector<std::string_view> names;
-    bool is_found = false;
-    const auto matches = [&](const std::string& name) {
-      if (name.empty()) return false;
-      names.push_back(name);
-      const bool is_match = name == pattern || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
-      is_found |= is_match;
-      return is_match;
-    };
-    for (const Node* node : NodesUnder(model.graph(), Sealed::kSkip)) {
-      if (matches(node->operation().name)) holds.Add(*node, kReason);
-    }
-    for (const Value* value : AllValues(model)) {
-      if (!matches(value->name())) continue;
-      value->producer() != nullptr ? holds.Add(*value->producer(), kReason) : holds.Add(*value, kReason);
-    }
-    if (is_found) continue;
-    return Fail(Reason::kOptionInvalid,
-                fmt::format("no node, value or weight of the optimized model is named {}; the nearest is {}, and "
-                            "--keep makes a value survive the rewrites",
-                            Quoted(pattern), Quoted(Nearest(pattern, names))));
-  }
-  return {};
 }
 
 }  // namespace whittle::convert

@@ -1,8 +1,6 @@
 // Decides which groups take the new type.
 #pragma once
 
-#include <span>
-#include <string>
 #include <vector>
 
 #include "core/convert/holds.h"
@@ -21,8 +19,5 @@ Plan PlanFewestCasts(const TypeGroups& groups, const Holds& holds);
 
 // Converts all that is not held.
 Plan PlanAll(const TypeGroups& groups, const Holds& holds);
-
-// Adds the nodes, values and weights that --keep-precision names. A pattern that matches nothing is an error.
-Result<> HoldNamed(const Model& model, std::span<const std::string> patterns, Holds& holds);
 
 }  // namespace whittle::convert

@@ -11,7 +11,7 @@ constexpr const char* kTooSmall = "its values are too small for the type";
 // A tiny bias is lost beside what it is added to in any case.
 bool IsBias(const Use& use) {
   const Node& node = use.user();
-  const bool is_layer = IsProduct(node) || node.op_type().ends_with("Normalization");
+  const bool is_layer = ops::IsProduct(node) || ops::NameHasTrait(node, ops::Trait::kNormalizes);
   return node.op() == Op::kAdd || node.op() == Op::kSub ||
          (is_layer && use.slot() >= 2 && node.op() != Op::kMsMatMulNBits && node.op() != Op::kAttention);
 }
@@ -41,7 +41,8 @@ void HoldOutOfRange(const TypeGroups& groups, const ValueRanges& ranges, Holds& 
     }
   }
   for (const Node* node : groups.nodes()) {
-    if (ranges.WasMissed(*node)) holds.Add(*node, "no input reached it, so its range is not known; try --calibration");
+    if (ranges.WasMissed(*node))
+      holds.Add(*node, "no input gave it an element to work on; --calibration can have one that does");
   }
 }
 

@@ -71,14 +71,16 @@ class Rescaler {
   }
 
  private:
-  // What must be added to `exponent` for the value to fit: the least that brings a large one well inside the range,
-  // since its small elements pay for it, or what brings a tiny one near 1.
+  // What must be added to `exponent` for the value to fit: the least that brings it well inside the range.
+  // A large one pays with its small elements, and a tiny one with the room that other inputs may need.
   int ExponentToFit(const Value& value, int exponent) const {
     const double largest = std::ldexp(double{ranges_.Of(value)->largest}, exponent);
     const bool is_stored = StoredTensor(value) != nullptr;
     const Fit fit = FitOf(largest, half_, is_stored);
     if (fit == Fit::kFits) return 0;
-    return fit == Fit::kTooSmall ? -std::ilogb(largest) : std::ilogb(LargestAllowed(half_, is_stored) / largest) - 1;
+    constexpr int kLiftedExponent = -7;
+    return fit == Fit::kTooSmall ? kLiftedExponent - std::ilogb(largest)
+                                 : std::ilogb(LargestAllowed(half_, is_stored) / largest) - 1;
   }
 
   bool Suits(const Node& product, const Exponents& exponents) const {

@@ -4,6 +4,8 @@
 #include <array>
 #include <map>
 
+#include "core/ir/values.h"
+
 namespace whittle::convert {
 namespace {
 
@@ -29,7 +31,8 @@ class Retyper {
   Result<int64_t> Run() {
     const std::vector<const Node*> nodes = NodesUnder(model_.graph(), Sealed::kSkip);
     const std::vector<const Graph*> graphs = GraphsUnder(model_.graph(), Sealed::kSkip);
-    for (const Value* value : Subjects(graphs)) {
+    for (const Value* value : ValuesUnder(model_.graph())) {
+      if (value->dtype() != from_) continue;
       if (groups_.Of(*value) == TypeGroups::kEither) {
         WHITTLE_TRY(RetypeConstant(*value));
       } else {
@@ -53,17 +56,6 @@ class Retyper {
     const Node* node;
     std::vector<const Value*> inputs;
   };
-
-  std::vector<const Value*> Subjects(const std::vector<const Graph*>& graphs) const {
-    std::vector<const Value*> values;
-    for (const Graph* graph : graphs) {
-      values.append_range(graph->inputs());
-      values.append_range(graph->initializers());
-      for (const Node& node : graph->nodes()) values.append_range(node.outputs());
-    }
-    std::erase_if(values, [&](const Value* value) { return value == nullptr || value->dtype() != from_; });
-    return values;
-  }
 
   std::vector<const Use*> UsesThatWant(const Value& value, DType dtype) const {
     std::vector<const Use*> uses;

@@ -16,10 +16,10 @@ bool IgnoresOperandType(const Node& node) {
   return node.op() == Op::kCast || node.op() == Op::kShape || node.op() == Op::kSize;
 }
 
-// A float that says how the operator works, or a statistic. Schemas let these be narrow, and runtimes do not.
 bool IsSetting(const Node& node, Side side, size_t slot) {
-  const std::string& name = node.op_type();
-  return slot > 0 && (side == Side::kOperand ? name == "Resize" || name == "Dropout" : name == "LayerNormalization");
+  if (side == Side::kOperand) return slot > 0 && ops::NameHasTrait(node, ops::Trait::kHasFloatSettings);
+  // Its statistics have the type of its `stash_type`.
+  return slot > 0 && node.op_type() == "LayerNormalization";
 }
 
 // The type of a Cast and of a ConstantOfShape is rewritten. That of the rarer generators stays.
@@ -46,11 +46,9 @@ const Value* InputAt(const Graph& body, size_t slot) {
 
 }  // namespace
 
-bool IsProduct(const Node& node) { return ops::NameHasTrait(node, ops::Trait::kProduct); }
-
 TypeGroups::TypeGroups(const Model& model, const ops::Schemas& schemas, TypeChange change)
     : schemas_(schemas),
-      change_(change),
+      change_(std::move(change)),
       members_(kEither + 1),
       of_value_(model.value_id_limit(), kKept),
       of_node_(model.node_id_limit(), kKept),
@@ -63,7 +61,9 @@ TypeGroups::TypeGroups(const Model& model, const ops::Schemas& schemas, TypeChan
     IsControlFlow(*node) ? AddControlFlow(*node) : AddPlain(*node);
   }
   const Node& end = model.graph().return_node();
-  for (size_t slot = 0; slot < end.input_count() && change.includes_interface; ++slot) Assign({&end, slot}, kConverted);
+  for (size_t slot = 0; slot < end.input_count(); ++slot) {
+    if (change_.interface.contains(model.graph().ports()[slot].name)) Assign({&end, slot}, kConverted);
+  }
 }
 
 TypeGroups::Id TypeGroups::Of(const Node& node, size_t slot) const {
@@ -93,7 +93,8 @@ void TypeGroups::AddSources(const Graph& graph) {
     if (!IsSubject(input)) continue;
     values_.push_back(input);
     const bool has_default = !std::holds_alternative<std::monostate>(input->initial());
-    if (graph.owner() == nullptr && change_.includes_interface && !has_default) Assign(*input, kConverted);
+    if (graph.owner() == nullptr && change_.interface.contains(input->name()) && !has_default)
+      Assign(*input, kConverted);
   }
   for (const Value* initializer : graph.initializers()) {
     if (!IsSubject(initializer)) continue;

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/ir/model.h"
+#include "core/ops/op_def.h"
 #include "core/ops/schemas.h"
 
 namespace whittle::convert {
@@ -13,7 +16,7 @@ namespace whittle::convert {
 struct TypeChange {
   DType from;
   DType to;
-  bool includes_interface = false;  // The main graph's inputs and outputs.
+  std::set<std::string> interface;  // The main graph's inputs and outputs that change too.
 };
 
 // Only values of the old type have groups. A plain node is one group. An If, a Loop or a Scan has one for each value
@@ -78,8 +81,5 @@ class TypeGroups {
 inline bool IsControlFlow(const Node& node) {
   return node.op() == Op::kIf || node.op() == Op::kLoop || node.op() == Op::kScan || node.op() == Op::kReturn;
 }
-
-// By name, so that it holds for an LSTM and for a form that the table does not describe.
-bool IsProduct(const Node& node);
 
 }  // namespace whittle::convert

@@ -7,28 +7,9 @@
 #include "core/ops/op_def.h"
 
 namespace whittle::convert {
-namespace {
-
-std::vector<const Value*> SourcesIn(const Model& model) {
-  std::vector<const Value*> sources;
-  for (const Graph* graph : GraphsUnder(model.graph(), Sealed::kSkip)) {
-    sources.append_range(graph->inputs());
-    sources.append_range(graph->initializers());
-  }
-  return sources;
-}
-
-bool MovesData(const Node& node) { return ops::HasTrait(node.op(), ops::Trait::kMovesData); }
-
-}  // namespace
-
-const Tensor* StoredTensor(const Value& value) {
-  return value.role() == Value::Role::kConstant ? value.contents() : std::get_if<Tensor>(&value.initial());
-}
-
 Result<ValueRanges> ValueRanges::OfWeights(const Model& model, const std::stop_token& stop_token) {
   ValueRanges ranges;
-  for (const Value* source : SourcesIn(model)) {
+  for (const Value* source : ValuesUnder(model.graph())) {
     const Tensor* tensor = StoredTensor(*source);
     if (tensor == nullptr || tensor->dtype() != DType::kFloat) continue;
     WHITTLE_TRY(CheckNotCancelled(stop_token));
@@ -56,7 +37,7 @@ void ValueRanges::AddMeasured(const Model& model, const std::vector<Magnitudes>&
 
 void ValueRanges::FollowMoves(const Model& model) {
   for (const Node* node : NodesUnder(model.graph(), Sealed::kSkip)) {
-    if (!MovesData(*node) || Of(*node->input(0)) == nullptr) continue;
+    if (!ops::MovesData(*node) || Of(*node->input(0)) == nullptr) continue;
     const Magnitudes moved = *Of(*node->input(0));
     for (const Value* output : node->outputs()) {
       if (output != nullptr) Set(*output, moved);
@@ -74,7 +55,7 @@ void ValueRanges::Set(const Value& value, const Magnitudes& magnitudes) {
 }
 
 bool ValueRanges::WasMissed(const Node& node) const {
-  return was_run_ && !MovesData(node) && std::ranges::any_of(node.outputs(), [&](const Value* output) {
+  return was_run_ && !ops::MovesData(node) && std::ranges::any_of(node.outputs(), [&](const Value* output) {
            return output != nullptr && output->is_needed() && output->dtype() == DType::kFloat &&
                   Of(*output) == nullptr;
          });

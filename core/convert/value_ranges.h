@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/ir/model.h"
+#include "core/ir/values.h"
 #include "core/tensor/magnitudes.h"
 
 namespace whittle::convert {
@@ -28,9 +29,6 @@ class ValueRanges {
   std::vector<Magnitudes> by_value_;
   bool was_run_ = false;
 };
-
-// A stored constant, or the default of an input. Null for any other value.
-const Tensor* StoredTensor(const Value& value);
 
 enum class Fit : uint8_t { kFits, kTooLarge, kTooSmall };
 

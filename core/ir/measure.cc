@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/ir/outputs.h"
+#include "core/ir/values.h"
 
 namespace whittle {
 namespace {
@@ -24,7 +25,7 @@ int64_t BytesOf(const SparseTensor& sparse) { return sparse.values.byte_size() +
 
 int64_t StoredBytes(const Value& value) {
   if (const auto* sparse = std::get_if<SparseTensor>(&value.initial())) return BytesOf(*sparse);
-  const Tensor* tensor = value.contents() != nullptr ? value.contents() : std::get_if<Tensor>(&value.initial());
+  const Tensor* tensor = StoredTensor(value);
   return tensor == nullptr ? 0 : tensor->byte_size();
 }
 

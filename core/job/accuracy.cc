@@ -33,6 +33,43 @@ std::optional<DType> AddedHalf(const Model& original, const Model& candidate) {
   return std::nullopt;
 }
 
+Result<measure::Meter::Inputs> InputsFor(Model& original, Model& candidate, const Job& job) {
+  // The candidate's sizes may have been fixed, and it may have dropped an input.
+  const bool has_all_inputs =
+      verify::RequiredInputs(candidate.graph()).size() == verify::RequiredInputs(original.graph()).size();
+  measure::Meter::Inputs inputs{.interface = has_all_inputs && !FixesSizes(job.options) ? candidate : original,
+                                .flag = "--sample"};
+  if (FixesSizes(job.options)) {
+    WHITTLE_TRY(FixSizes(original, job.options));
+    WHITTLE_TRY(InferTypes(original, job.scratch, job.stop_token));
+  }
+  if (!job.options.sample_file.empty())
+    inputs.sample =
+        WHITTLE_TRY(verify::ReadSample(*WHITTLE_TRY(job.open_attachment(job.options.sample_file)), original.graph()));
+  return inputs;
+}
+
+Result<Accuracy> MeasureAgainst(Model& original, Model& candidate, double max_error, const Job& job,
+                                Observer& observer) {
+  const std::string mismatch =
+      verify::FindInterfaceMismatch(original.graph(), candidate.graph(), /*ignores_float_types=*/true);
+  if (!mismatch.empty()) {
+    return Accuracy{.verdict = Verdict::kFailed,
+                    .cause = mismatch,
+                    .remedy = "check that these are the two models that you mean",
+                    .max_error = max_error};
+  }
+  measure::Meter meter(SurroundingsOf(job, observer));
+  if (const auto obstacle = WHITTLE_TRY(meter.RunOriginal(original, WHITTLE_TRY(InputsFor(original, candidate, job)))))
+    return Accuracy{.cause = obstacle->cause, .remedy = obstacle->remedy, .max_error = max_error};
+  Accuracy accuracy = WHITTLE_TRY(meter.Measure(candidate, max_error));
+  if (accuracy.verdict == Verdict::kFailed) {
+    accuracy.remedy = std::string("convert the original with `whittle optimize --dtype`") +
+                      (accuracy.has_real_inputs ? ", and these inputs as --calibration" : "");
+  }
+  return accuracy;
+}
+
 }  // namespace
 
 double DefaultMaxError(DType half) { return half == DType::kBfloat16 ? 0.1 : 0.02; }
@@ -51,7 +88,7 @@ Result<> Enforce(const Accuracy& accuracy) {
   return Fail(Reason::kVerificationUnsupported, "the loss was not measured: " + accuracy.reason());
 }
 
-Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& files) {
+Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& files, Observer& observer) {
   const Options& options = job.options;
   const bool has_tolerance = options.relative_tolerance || options.absolute_tolerance;
   if (has_tolerance && options.max_error)
@@ -60,42 +97,15 @@ Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::Mo
   if (has_tolerance) return std::nullopt;
   const ImportedModel original = WHITTLE_TRY(ImportToMeasure({job.model, job.open_data_file}, job));
   const ImportedModel candidate = WHITTLE_TRY(ImportToMeasure(files, job));
+  if (const std::optional<DType> half = AddedHalf(*candidate.model, *original.model)) {
+    observer.OnWarning({.code = "ORIGINAL_IS_NARROWER",
+                        .message = "the first model computes in " + NameOf(*half) +
+                                   ", and its values are not rounded here; to judge it, give it second"});
+  }
   const std::optional<DType> half = AddedHalf(*original.model, *candidate.model);
   if (!half && !options.max_error) return std::nullopt;
   const double max_error = options.max_error.value_or(DefaultMaxError(half.value_or(DType::kFloat16)));
-  if (std::string mismatch = verify::FindInterfaceMismatch(original.model->graph(), candidate.model->graph(),
-                                                           /*ignores_float_types=*/true);
-      !mismatch.empty()) {
-    return Accuracy{.verdict = Verdict::kFailed,
-                    .cause = std::move(mismatch),
-                    .remedy = "check that these are the two models that you mean",
-                    .max_error = max_error};
-  }
-  // The candidate's sizes may have been fixed, and it may have dropped an input.
-  const bool has_all_inputs =
-      verify::RequiredInputs(candidate.model->graph()).size() == verify::RequiredInputs(original.model->graph()).size();
-  measure::Meter::Inputs inputs{.interface =
-                                    has_all_inputs && !FixesSizes(options) ? *candidate.model : *original.model};
-  if (FixesSizes(options)) {
-    WHITTLE_TRY(FixSizes(*original.model, options));
-    WHITTLE_TRY(InferTypes(*original.model, job.scratch, job.stop_token));
-  }
-  if (!options.sample_file.empty())
-    inputs.sample = WHITTLE_TRY(
-        verify::ReadSample(*WHITTLE_TRY(job.open_attachment(options.sample_file)), original.model->graph()));
-
-  Observer silent;
-  measure::Meter meter(SurroundingsOf(job, silent));
-  if (const std::optional<verify::Obstacle> obstacle = WHITTLE_TRY(meter.RunOriginal(*original.model, inputs))) {
-    return Accuracy{
-        .cause = obstacle->cause,
-        .remedy = obstacle->remedy.empty() ? "give inputs on which it runs with --sample" : obstacle->remedy,
-        .max_error = max_error};
-  }
-  Accuracy accuracy = WHITTLE_TRY(meter.Measure(*candidate.model, max_error));
-  if (accuracy.verdict == Verdict::kFailed)
-    accuracy.remedy = "convert the original again, with `whittle optimize --dtype`";
-  return accuracy;
+  return MeasureAgainst(*original.model, *candidate.model, max_error, job, observer);
 }
 
 }  // namespace whittle

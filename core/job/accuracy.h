@@ -16,6 +16,7 @@ measure::Meter::Surroundings SurroundingsOf(const Job& job, Observer& observer);
 Result<> Enforce(const Accuracy& accuracy);
 
 // Nothing unless the candidate computes in a 16-bit type that the job's model does not, or the job has a largest error.
-Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& candidate);
+Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& candidate,
+                                               Observer& observer);
 
 }  // namespace whittle

@@ -4,13 +4,15 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "core/convert/blame.h"
 #include "core/convert/hazards.h"
+#include "core/convert/named_holds.h"
 #include "core/convert/range_holds.h"
 #include "core/convert/retype.h"
+#include "core/convert/runtime_holds.h"
 #include "core/ir/measure.h"
 #include "core/ir/verify.h"
 #include "core/job/accuracy.h"
+#include "core/measure/blame.h"
 
 namespace whittle {
 namespace {
@@ -24,7 +26,7 @@ std::vector<const Node*> ConvertedNodes(const TypeGroups& groups, const Holds& h
   return nodes;
 }
 
-Holds HoldingAllBut(convert::BlameSearch::Nodes free, const TypeGroups& groups, Holds holds) {
+Holds HoldingAllBut(measure::BlameSearch::Nodes free, const TypeGroups& groups, Holds holds) {
   const std::unordered_set is_free(std::from_range, free);
   for (const Node* node : groups.nodes()) {
     if (!is_free.contains(node)) holds.Add(*node, "another part is being tried");
@@ -82,14 +84,18 @@ Result<Converter::Outcome> Converter::Run(Model& model) {
   return outcome;
 }
 
+convert::TypeChange Converter::ChangeOf(const Model& model, DType from, DType to) const {
+  if (!options_.converts_io) return {.from = from, .to = to};
+  return {.from = from, .to = to, .interface = convert::UnnamedInterface(model.graph(), options_.keep_precision)};
+}
+
 Result<Conversion> Converter::WidenFrom(DType half, Model& model) {
   Holds holds;
   if (dtype_ == DType::kFloat) WHITTLE_TRY(convert::HoldNamed(model, options_.keep_precision, holds));
-  const TypeGroups groups(model, schemas_,
-                          {.from = half, .to = DType::kFloat, .includes_interface = options_.converts_io});
+  const TypeGroups groups(model, schemas_, ChangeOf(model, half, DType::kFloat));
   if (groups.values().empty()) return Conversion();
   const convert::Plan plan = convert::PlanAll(groups, holds);
-  Conversion conversion = convert::Describe(groups, plan, {}, {});
+  Conversion conversion = convert::Summarize(groups, plan, {}, {});
   conversion.added_casts = WHITTLE_TRY(convert::Retype(model, groups, plan, caster_));
   return conversion;
 }
@@ -107,30 +113,29 @@ Result<Converter::Outcome> Converter::Widen(Model& model) {
 
 Result<std::optional<Accuracy>> Converter::MeasureOriginal(Model& model) {
   const std::optional<verify::Obstacle> obstacle =
-      WHITTLE_TRY(meter_.RunOriginal(model, {.batches = calibration_, .interface = model}));
+      WHITTLE_TRY(meter_.RunOriginal(model, {.batches = calibration_, .interface = model, .flag = "--calibration"}));
   if (!obstacle) return std::nullopt;
-  const std::string remedy = obstacle->remedy.empty() ? "give inputs on which it runs with --calibration, or " : "";
   return Accuracy{
       .cause = obstacle->cause,
-      .remedy = remedy + "use --allow-unverified to convert by analysis alone (unless a server requires verification)",
+      .remedy = (obstacle->remedy == verify::kCheckElsewhere ? "" : obstacle->remedy + ", or ") +
+                "use --allow-unverified to convert by analysis alone (unless a server requires verification)",
       .max_error = max_error_};
 }
 
 Result<Converter::Outcome> Converter::Narrow(Model& model) {
   WHITTLE_TRY(WidenFrom(dtype_ == DType::kFloat16 ? DType::kBfloat16 : DType::kFloat16, model));
   // What can fail at once comes before the runs.
-  Holds named;
-  WHITTLE_TRY(convert::HoldNamed(model, options_.keep_precision, named));
+  Holds holds;
+  WHITTLE_TRY(convert::HoldNamed(model, options_.keep_precision, holds));
   ranges_ = WHITTLE_TRY(convert::ValueRanges::OfWeights(model, stop_token_));
   const std::optional<Accuracy> unmeasured = WHITTLE_TRY(MeasureOriginal(model));
   if (unmeasured && !options_.allows_unverified) return Outcome{.accuracy = unmeasured};
-  if (!unmeasured)
-    ranges_.AddMeasured(model,
-                        {std::from_range, std::views::transform(meter_.readings(), &runtime::Reading::magnitudes)});
+  if (!unmeasured) ranges_.AddMeasured(model, meter_.ranges());
 
-  const convert::TypeChange change{.from = DType::kFloat, .to = dtype_, .includes_interface = options_.converts_io};
+  const convert::TypeChange change = ChangeOf(model, DType::kFloat, dtype_);
   const TypeGroups unscaled(model, schemas_, change);
-  Holds holds = convert::FindHazards(model, unscaled, ranges_, std::move(named));
+  convert::HoldHazards(model, unscaled, ranges_, holds);
+  convert::HoldForRuntimes(model, dtype_, holds);
   rescalings_ = WHITTLE_TRY(convert::RescaleProducts(model, unscaled, holds, ranges_, caster_));
   const TypeGroups groups(model, schemas_, change);
   convert::HoldOutOfRange(groups, ranges_, holds);
@@ -144,7 +149,7 @@ Result<Converter::Outcome> Converter::Narrow(Model& model) {
 Result<Converter::Outcome> Converter::Attempt(const Model& model, const TypeGroups& groups, const Holds& holds,
                                               bool measures) {
   const convert::Plan plan = convert::PlanFewestCasts(groups, holds);
-  Outcome outcome{.model = model.Clone(), .conversion = convert::Describe(groups, plan, ranges_, rescalings_)};
+  Outcome outcome{.model = model.Clone(), .conversion = convert::Summarize(groups, plan, ranges_, rescalings_)};
   outcome.conversion.added_casts = WHITTLE_TRY(convert::Retype(*outcome.model, groups, plan, caster_));
   if (measures) outcome.accuracy = WHITTLE_TRY(meter_.Measure(*outcome.model, max_error_));
   return outcome;
@@ -155,27 +160,31 @@ Result<Converter::Outcome> Converter::AttemptWithoutCulprits(const Model& model,
   const auto error_in = [](const Outcome& outcome) {
     return measure::WorstError(outcome.accuracy.value_or(Accuracy()));
   };
-  const auto error_of = [&, before = holds](convert::BlameSearch::Nodes nodes) {
+  const auto error_of = [&, before = holds](measure::BlameSearch::Nodes nodes) {
     return Attempt(model, groups, HoldingAllBut(nodes, groups, before), /*measures=*/true).transform(error_in);
   };
-  // Converted inputs and outputs, or an original that does not repeat itself, leave an error that no node is to blame
-  // for.
-  const bool is_hopeless = WHITTLE_TRY(error_of({})) > max_error_;
-  convert::BlameSearch search(ConvertedNodes(groups, holds), error_in(first), error_of);
-  // The search's estimate can miss, so it aims lower each time.
-  for (double aim = 0.9 * max_error_; !is_hopeless; aim *= 0.7) {
+  const auto give_up = [&](const char* remedy) {
+    Accuracy accuracy = first.accuracy.value_or(Accuracy());
+    accuracy.remedy = remedy;
+    return Outcome{.accuracy = std::move(accuracy)};
+  };
+  if (WHITTLE_TRY(error_of({})) > max_error_) {
+    return give_up(options_.converts_io ? "its inputs and outputs alone lose that much, so leave out --convert-io"
+                                        : "the model's own 16-bit values lose that much, so raise it");
+  }
+  measure::BlameSearch search(ConvertedNodes(groups, holds), error_in(first), error_of);
+  // The search's estimate can miss, so it aims a little below the limit, and lower after each miss.
+  for (double aim = 0.9 * max_error_;; aim *= 0.7) {
     const std::vector<const Node*> culprits = WHITTLE_TRY(search.BlameDownTo(aim));
+    if (culprits.empty()) break;
     for (const Node* node : culprits) holds.Add(*node, "its rounding would take the error past --max-error");
     Outcome outcome = WHITTLE_TRY(Attempt(model, groups, holds, /*measures=*/true));
-    if (culprits.empty() || !IsWorthWriting(outcome.conversion, first.conversion)) break;
+    if (!IsWorthWriting(outcome.conversion, first.conversion)) break;
     if (error_in(outcome) <= max_error_) return outcome;
   }
-  first.model.reset();
-  first.accuracy.emplace(first.accuracy.value_or(Accuracy())).remedy =
-      is_hopeless && options_.converts_io ? "its inputs and outputs alone lose that much, so leave out --convert-io"
-      : calibration_.empty() ? "no part of it is within that, so raise it, or give real inputs with --calibration"
-                             : "no part of it is within that, so raise it";
-  return first;
+  return give_up(calibration_.empty()
+                     ? "no part of it is within that, so raise it, or give real inputs with --calibration"
+                     : "no part of it is within that, so raise it");
 }
 
 }  // namespace whittle

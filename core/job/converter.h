@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/convert/describe.h"
+#include "core/convert/summarize.h"
 #include "core/job/job.h"
 #include "core/measure/meter.h"
 #include "core/onnx/onnx_schemas.h"
@@ -30,8 +30,11 @@ class Converter {
 
   // The model's facts must be fresh. It may be edited. The observer hears of all this as of one pass.
   Result<Outcome> Run(Model& model);
+  // For a result that has been rewritten since.
+  Result<Accuracy> MeasureAgain(const Model& result) { return meter_.Measure(result, max_error_); }
 
  private:
+  convert::TypeChange ChangeOf(const Model& model, DType from, DType to) const;
   Result<Outcome> Widen(Model& model);
   Result<Conversion> WidenFrom(DType half, Model& model);
   Result<Outcome> Narrow(Model& model);

@@ -5,6 +5,7 @@
 #include <future>
 #include <ranges>
 
+#include "core/api/precision.h"
 #include "core/base/cancellation.h"
 #include "core/base/sha256.h"
 #include "core/base/text.h"
@@ -131,8 +132,7 @@ class JobRun {
 };
 
 Result<> CheckConversionOptions(const Options& options) {
-  const bool narrows = options.precision == Precision::kFloat16 || options.precision == Precision::kBfloat16;
-  if (!narrows && (options.max_error || !options.calibration_file.empty())) {
+  if (!Narrows(options) && (options.max_error || !options.calibration_file.empty())) {
     return Fail(Reason::kOptionInvalid,
                 "--max-error and --calibration are for a result that loses precision; give --dtype fp16 or bf16 too");
   }

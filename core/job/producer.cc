@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/api/precision.h"
 #include "core/base/text.h"
 #include "core/convert/needed_opset.h"
 #include "core/interface/fixed_sizes.h"
@@ -19,6 +20,7 @@
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
 #include "core/rules/fusion.h"
+#include "core/verify/compare.h"
 
 namespace whittle {
 namespace {
@@ -32,8 +34,12 @@ bool IsAttentionThatMayBeEmpty(const Node* node) {
   return node->op() == Op::kAttention && (ops::MayBeEmpty(*node->input(0)) || ops::MayBeEmpty(*node->input(1)));
 }
 
+std::string TypeName(DType dtype) { return dtype == DType::kFloat ? "float32" : NameOf(dtype); }
+
 // Empty if most of the model was converted.
-std::string ShortfallOf(const Conversion& conversion) {
+std::string ShortfallOf(const Conversion& conversion, DType dtype, bool had_dtype) {
+  if (had_dtype && conversion.converted_nodes + conversion.kept_products == 0)
+    return "the model computes in " + TypeName(dtype) + " already";
   if (conversion.converted_nodes + conversion.kept_nodes == 0)
     return "the model has no node that this --dtype converts";
   if (conversion.converted_nodes == 0) return "no node was converted; --explain says why";
@@ -92,20 +98,35 @@ Result<> Producer::Import() {
                                       "so its nodes stay as they are",
                                       opset, ops::kNewestOpset)});
   }
-  return IsHalf(DtypeOf(summary_.options.precision)) ? PrepareConversion() : Result<>();
+  return summary_.options.precision == Precision::kSame ? Result<>() : PrepareConversion();
+}
+
+Result<> Producer::RaiseOpsetFor(DType dtype) {
+  std::optional<int64_t>& asked = summary_.options.opset;
+  const int64_t own = working_.model->header().OpsetOf("");
+  if (asked && own > 0 && std::max(own, *asked) < convert::OldestOpset(dtype)) {
+    return Fail(Reason::kOptionInvalid,
+                fmt::format("a conversion to {} needs opset {}; give at least that, or leave out --opset",
+                            TypeName(dtype), convert::OldestOpset(dtype)));
+  }
+  const int64_t needed = convert::NeededOpset(*working_.model, OnnxSchemas(), dtype);
+  if (asked || needed <= own) return {};
+  asked = needed;
+  OnWarning({.code = "OPSET_RAISED",
+             .message = fmt::format("the opset is raised from {} to {}, which the model's layers need for {}", own,
+                                    needed, TypeName(dtype))});
+  return {};
 }
 
 Result<> Producer::PrepareConversion() {
   Options& options = summary_.options;
-  const DType half = DtypeOf(options.precision);
-  options.max_error = options.max_error.value_or(DefaultMaxError(half));
-  const int64_t own = working_.model->header().OpsetOf("");
-  if (const int64_t needed = convert::NeededOpset(*working_.model, OnnxSchemas(), half);
-      needed > own && !options.opset) {
-    options.opset = needed;
-    OnWarning({.code = "OPSET_RAISED",
-               .message = fmt::format("the opset is raised from {} to {}, which the model's layers need for {}", own,
-                                      needed, NameOf(half))});
+  WHITTLE_TRY(RaiseOpsetFor(DtypeOf(options.precision)));
+  if (!Narrows(options)) return {};
+  options.max_error = options.max_error.value_or(DefaultMaxError(DtypeOf(options.precision)));
+  if (options.calibration_file.empty() && !options.sample_file.empty()) {
+    OnWarning({.code = "SAMPLE_NOT_CALIBRATION",
+               .message = "--sample checks the lossless rewrites alone; to measure the conversion on it, give it as "
+                          "--calibration too"});
   }
   if (options.calibration_file.empty()) return {};
   // The arrays must fit the sizes that the request fixes.
@@ -120,21 +141,34 @@ Result<> Producer::Convert() {
   Model& lossless = *working_.model;
   WHITTLE_TRY(InferTypes(lossless, job_.scratch, job_.stop_token));
   const int64_t lossless_bytes = lossless.estimated_bytes();
-  Converter::Outcome outcome =
-      WHITTLE_TRY(Converter(job_, summary_.options, std::move(calibration_), backends_, *this).Run(lossless));
+  const DType dtype = DtypeOf(summary_.options.precision);
+  const bool had_dtype = verify::TypesIn(lossless).contains(dtype);
+  Converter converter(job_, summary_.options, std::move(calibration_), backends_, *this);
+  Converter::Outcome outcome = WHITTLE_TRY(converter.Run(lossless));
   summary_.accuracy = outcome.accuracy;
   if (!outcome.model) return Enforce(outcome.accuracy.value_or(Accuracy()));
-  WHITTLE_TRY(Lower(*outcome.model, Request(), backends_, *this));
+  WHITTLE_TRY(LowerConverted(*outcome.model, converter));
   WHITTLE_TRY(CheckConvertedLoads(*outcome.model));
   if (outcome.accuracy && outcome.accuracy->verdict == Verdict::kNotChecked)
     OnWarning({.code = "NOT_MEASURED", .message = "the loss was not measured, since " + outcome.accuracy->cause});
-  if (const std::string shortfall = ShortfallOf(outcome.conversion); !shortfall.empty())
+  if (const std::string shortfall = ShortfallOf(outcome.conversion, dtype, had_dtype); !shortfall.empty())
     OnWarning({.code = "LITTLE_CONVERTED", .message = shortfall});
   summary_.conversion = std::move(outcome.conversion);
   working_.model = std::move(outcome.model);
   // Each new name is written in its consumer too.
   export_options_.max_bytes += 2 * std::max<int64_t>(working_.model->estimated_bytes() - lossless_bytes, 0);
   return {};
+}
+
+// What is written must be what was measured.
+Result<> Producer::LowerConverted(Model& converted, Converter& converter) {
+  const auto unlowered = CountOps(converted);
+  WHITTLE_TRY(Lower(converted, Request(), backends_, *this));
+  if (CountOps(converted) == unlowered || !summary_.accuracy || summary_.accuracy->verdict != Verdict::kPassed)
+    return {};
+  Accuracy accuracy = WHITTLE_TRY(converter.MeasureAgain(converted));
+  if (accuracy.verdict != Verdict::kPassed) accuracy.remedy = "leave out --target";
+  return Enforce(summary_.accuracy.emplace(std::move(accuracy)));
 }
 
 // A measuring run computes in float32, so it does not show whether ONNX Runtime takes the types.

@@ -11,6 +11,8 @@
 
 namespace whittle {
 
+class Converter;
+
 // Makes one result from a job's files, step by step, and keeps its summary. If the optimized model would not load or
 // would be too large, it falls back on one with fewer rewrites. It passes on the events of the passes.
 class Producer final : public Observer {
@@ -37,7 +39,9 @@ class Producer final : public Observer {
   void OnRewrite(std::string_view rule_name, const Node& root) override { next_.OnRewrite(rule_name, root); }
 
  private:
+  Result<> RaiseOpsetFor(DType dtype);
   Result<> PrepareConversion();
+  Result<> LowerConverted(Model& converted, Converter& converter);
   Result<> CheckConvertedLoads(const Model& converted) const;
 
   Result<> Retreat(const runtime::OrtError& refusal, bool optimizes, bool has_shape_mismatch);

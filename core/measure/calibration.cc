@@ -123,7 +123,13 @@ Result<std::vector<Feeds>> ReadCalibration(const File& file, const Graph& graph)
   for (const Column& column : columns) {
     if (HasRows(column) && column.array.shape().front() == rows && column.array.count() > 0) split.push_back(&column);
   }
-  const int64_t step = split.empty() ? rows : RowsPerBatch(split, rows);
+  // Another array of a dynamic size, such as the edges of a graph, may refer to all rows.
+  const auto goes_with_any_rows = [&](const Column& column) {
+    return std::ranges::contains(split, &column) || column.array.count() <= 1 || column.array.shape().front() == 1 ||
+           column.input->type().static_shape().has_value();
+  };
+  const int64_t step =
+      split.empty() || !std::ranges::all_of(columns, goes_with_any_rows) ? rows : RowsPerBatch(split, rows);
   std::vector<Feeds> batches;
   for (int64_t first = 0; first < rows; first += step) {
     Feeds feeds;

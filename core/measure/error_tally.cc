@@ -35,13 +35,20 @@ bool AreFiniteOrAlike(double wanted, double got) {
   return (std::isfinite(wanted) && std::isfinite(got)) || wanted == got || (std::isnan(wanted) && std::isnan(got));
 }
 
+// What a mask leaves behind would hide the errors of all other elements.
+bool AreBothMasked(double wanted, double got) {
+  constexpr double kMaskedBelow = -1e8;
+  constexpr double kRounding = 0.01;
+  return wanted <= kMaskedBelow && std::abs(got - wanted) <= -wanted * kRounding;
+}
+
 Ratio SquaredDistance(const Tensor& wanted, const Tensor& got) {
   Ratio ratio;
   for (int64_t i = 0; i < wanted.count(); ++i) {
     const double want = RealAt(wanted, i);
     const double have = RealAt(got, i);
     if (!AreFiniteOrAlike(want, have)) return kUnbounded;
-    if (!std::isfinite(want)) continue;
+    if (!std::isfinite(want) || AreBothMasked(want, have)) continue;
     ratio.part += (have - want) * (have - want);
     ratio.whole += want * want;
   }

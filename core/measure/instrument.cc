@@ -15,10 +15,9 @@ const char* FetchFor(const Value* value) {
   constexpr int64_t kMinElements = int64_t{1} << 14;
   const Tensor* weight = value != nullptr && value->role() == Value::Role::kConstant ? value->contents() : nullptr;
   if (weight == nullptr || weight->count() < kMinElements || weight->bytes().file() == nullptr) return nullptr;
-  if (weight->dtype() == DType::kFloat || IsHalf(weight->dtype())) return runtime::kFetchFloat;
-  return weight->dtype() == DType::kInt8    ? runtime::kFetchInt8
-         : weight->dtype() == DType::kUint8 ? runtime::kFetchUint8
-                                            : nullptr;
+  const auto* fetch = std::ranges::find(runtime::kFetches, IsHalf(weight->dtype()) ? DType::kFloat : weight->dtype(),
+                                        &runtime::Fetch::gives);
+  return fetch == runtime::kFetches.end() ? nullptr : fetch->op_type;
 }
 
 // A weight that a Loop reads is fetched once, before it. Each branch of an If fetches for itself.
@@ -44,8 +43,11 @@ class Instrumenter {
  public:
   Instrumenter(const Model& original, Purpose purpose) : purpose_(purpose), model_(original.Clone()) {}
 
-  Instrumented Run() && {
+  Instrumented Run(const std::set<std::string>& fed) && {
     model_->header().Import(runtime::kMeasuringDomain, 1);
+    for (const Value* input : model_->graph().inputs()) {
+      if (fed.contains(input->name())) model_->Pin(*input);
+    }
     model_->FreezeDefaults();
     Walk(model_->graph());
     for (const Graph* graph : GraphsUnder(model_->graph(), Sealed::kSkip)) {
@@ -62,7 +64,10 @@ class Instrumenter {
     for (const Node& node : graph.nodes()) nodes.push_back(&node);
     nodes.push_back(&graph.return_node());
     if (graph.owner() == nullptr) {
+      const std::vector<const Value*> returned = graph.return_node().inputs();
       for (const Value* input : graph.inputs()) Probe(*input, input->dtype(), *nodes.front());
+      // An output may have the name of the input that it is.
+      model_->ReplaceOperation(graph.return_node(), graph.return_node().operation(), returned);
     }
     const Value* latest = nullptr;
     for (const Node* node : nodes) {
@@ -73,8 +78,7 @@ class Instrumenter {
       for (const Value* output : node->outputs()) {
         if (output == nullptr || !output->is_needed()) continue;
         const DType dtype = output->type().is_complete() ? output->dtype() : GuessType(*node, *output);
-        const Value& passed =
-            ops::HasTrait(node->op(), ops::Trait::kMovesData) ? *output : Probe(*output, dtype, *node->next());
+        const Value& passed = ops::MovesData(*node) ? *output : Probe(*output, dtype, *node->next());
         if (dtype == DType::kFloat || IsHalf(dtype)) latest = &passed;
       }
     }
@@ -145,6 +149,8 @@ class Instrumenter {
 
 }  // namespace
 
-Instrumented Instrument(const Model& model, Purpose purpose) { return Instrumenter(model, purpose).Run(); }
+Instrumented Instrument(const Model& model, Purpose purpose, const std::set<std::string>& fed) {
+  return Instrumenter(model, purpose).Run(fed);
+}
 
 }  // namespace whittle::measure

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "core/ir/model.h"
@@ -23,7 +25,7 @@ struct Instrumented {
   std::vector<std::shared_ptr<const File>> weight_files;
 };
 
-// The model's facts must have been inferred.
-Instrumented Instrument(const Model& model, Purpose purpose);
+// The model's facts must have been inferred. An input that has a default becomes a weight, unless it is `fed`.
+Instrumented Instrument(const Model& model, Purpose purpose, const std::set<std::string>& fed);
 
 }  // namespace whittle::measure

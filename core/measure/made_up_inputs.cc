@@ -79,9 +79,9 @@ int64_t CountAll(const Shapes& shapes) {
   return count;
 }
 
-class Maker {
+class InputMaker {
  public:
-  Maker(Model& model, const Feeds& given, const OfferInputs& offer)
+  InputMaker(Model& model, const Feeds& given, const OfferInputs& offer)
       : model_(model), given_(given), offer_(offer), inputs_(verify::RequiredInputs(model.graph())) {}
 
   Result<std::optional<verify::Obstacle>> Run() {
@@ -203,7 +203,7 @@ class Maker {
 bool IsCache(const Value& input) { return verify::IsCalled(input, "past") || verify::IsCalled(input, "cache"); }
 
 Result<std::optional<verify::Obstacle>> MakeUpInputs(Model& model, const Feeds& given, const OfferInputs& offer) {
-  return Maker(model, given, offer).Run();
+  return InputMaker(model, given, offer).Run();
 }
 
 }  // namespace whittle::measure

@@ -11,7 +11,6 @@
 #include "core/measure/error_tally.h"
 #include "core/tensor/numbers.h"
 #include "core/verify/compare.h"
-#include "core/verify/sizes.h"
 
 namespace whittle::measure {
 namespace {
@@ -32,6 +31,14 @@ Result<std::vector<runtime::Reading>> ReadingsOf(Session& session) {
       [](const auto& readings) { return readings.value_or(std::vector<runtime::Reading>()); });
 }
 
+// A session's readings are of all its runs, but start anew after a crash.
+void KeepLargest(std::span<const runtime::Reading> readings, std::vector<Magnitudes>& ranges) {
+  ranges.resize(std::max(ranges.size(), readings.size()));
+  for (auto&& [reading, range] : std::views::zip(readings, ranges)) {
+    if (reading.magnitudes.count > 0 && reading.magnitudes.largest >= range.largest) range = reading.magnitudes;
+  }
+}
+
 Result<OutputValue> InMemory(OutputValue tensors) {
   for (Tensor& tensor : tensors) {
     if (tensor.bytes().file() != nullptr)
@@ -40,10 +47,10 @@ Result<OutputValue> InMemory(OutputValue tensors) {
   return tensors;
 }
 
-// A measured model takes floats for halves, and has frozen its defaults. An optimizer may have dropped an input.
+// A measured model takes floats for halves, and an optimizer may have dropped an input.
 Feeds FeedsFor(const Model& model, const Feeds& feeds) {
   Feeds taken;
-  for (const Value* input : verify::RequiredInputs(model.graph())) {
+  for (const Value* input : model.graph().inputs()) {
     if (!feeds.contains(input->name())) continue;
     const Tensor& given = feeds.at(input->name());
     const auto number_at = [&](int64_t i) { return NumberAt(given, i); };
@@ -67,8 +74,10 @@ void NoteFirstOverflow(const Model& model, std::span<const runtime::Reading> rea
     const std::pair rank(reading.magnitudes.largest > kMask, reading.overflow_order);
     if (first && *first < rank) return;
     first = rank;
+    const Node* node = value->producer();
+    const Value* source = node != nullptr && node->op() == Op::kCast ? node->input(0) : value;
     accuracy.first_overflow =
-        value->producer() != nullptr ? Describe(*value->producer()) : "the input " + Quoted(value->name());
+        source->role() == Value::Role::kInput ? "the input " + Quoted(source->name()) : Describe(*node);
     accuracy.overflow_magnitude = reading.magnitudes.largest;
   };
   std::ranges::for_each(model.graph().inputs(), consider);
@@ -98,7 +107,7 @@ double WorstError(const Accuracy& accuracy) {
 
 Result<RunResult<Session>> Meter::Load(const Model& model, Purpose purpose) {
   ++runs_;
-  const Instrumented instrumented = Instrument(model, purpose);
+  const Instrumented instrumented = Instrument(model, purpose, fed_);
   runtime::ModelFiles files = WHITTLE_TRY(surroundings_.store(WHITTLE_TRY(
       EncodeModel(*instrumented.model,
                   {.weights = Weights::kExternal, .data_file_name = "weights", .declares_inferred_types = false}))));
@@ -120,28 +129,48 @@ Result<RunResult<std::vector<OutputValue>>> Meter::Run(Session& session, const M
 
 Result<std::optional<Feeds>> Meter::Offer(Session& session, const Model& original, Feeds feeds, InputsFor use) {
   ++offers_;
-  const auto refuse = [&](std::string fault) {
-    if (first_fault_.empty()) first_fault_ = std::move(fault);
-    return std::nullopt;
-  };
   RunResult<std::vector<OutputValue>> outputs = WHITTLE_TRY(Run(session, original, feeds, &scratch_));
-  has_failed_ |= !outputs;
-  if (!outputs) return refuse(outputs.error().message);
-  if (std::ranges::all_of(*outputs, verify::IsEmpty)) return refuse("every output is empty");
+  if (!outputs && first_failure_.empty()) first_failure_ = outputs.error().message;
+  if (!outputs) return std::nullopt;
+  KeepLargest(WHITTLE_TRY(ReadingsOf(session)), ranges_);
   Feeds by_name;
+  std::vector<bool> has_numbers;
+  bool has_only_nan = false;
   for (const auto& [name, output] : std::views::zip(outputs_, *outputs)) {
     if (output.size() == 1) by_name.emplace(name, output.front());
-    if (verify::IsAllNaN(WHITTLE_TRY(InMemory(output)))) return refuse("the output " + Quoted(name) + " is all NaN");
+    const bool is_nan = verify::IsAllNaN(WHITTLE_TRY(InMemory(output)));
+    has_only_nan |= is_nan;
+    has_numbers.push_back(!is_nan && !verify::IsEmpty(output));
   }
-  if (use == InputsFor::kRangesAndError)
-    trials_.push_back({.feeds = std::move(feeds), .output_values = std::move(*outputs)});
+  // Other made-up inputs may do better.
+  if (!has_batches_ && (has_only_nan || !std::ranges::contains(has_numbers, true))) return std::nullopt;
+  if (use == InputsFor::kRanges) return by_name;
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    if (has_numbers[output]) judged_outputs_.insert(output);
+  }
+  trials_.push_back({.feeds = std::move(feeds), .output_values = std::move(*outputs)});
   return by_name;
+}
+
+// Empty if the trials can judge a candidate.
+std::string Meter::FindGap(const Model& original) const {
+  if (!first_failure_.empty() && (has_batches_ || trials_.empty()))
+    return "the model does not run (" + first_failure_ + ")";
+  if (trials_.empty()) return "an output is all NaN, or all are empty,";
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    const Value& value = *original.graph().return_node().input(output);
+    const bool is_never_filled = value.shape() != nullptr && Product(*value.shape()).Is(0);
+    if (!judged_outputs_.contains(output) && !is_never_filled)
+      return "the output " + Quoted(outputs_[output]) + " is empty or all NaN";
+  }
+  return "";
 }
 
 Result<std::optional<Obstacle>> Meter::RunOriginal(const Model& original, const Inputs& inputs) {
   outputs_.assign_range(std::views::transform(original.graph().ports(), &Port::name));
   if (outputs_.empty()) return Obstacle{"the model has no output", "name one with --outputs"};
-  has_real_inputs_ = !inputs.batches.empty() || !inputs.sample.empty();
+  has_batches_ = !inputs.batches.empty();
+  fed_.insert_range(std::views::keys(has_batches_ ? inputs.batches.front() : inputs.sample));
   RunResult<Session> session = WHITTLE_TRY(Load(original, Purpose::kRanges));
   if (!session) return Obstacle{"ONNX Runtime cannot load the model (" + session.error().message + ")"};
   const auto offer = [&](Feeds feeds, InputsFor use) {
@@ -150,15 +179,13 @@ Result<std::optional<Obstacle>> Meter::RunOriginal(const Model& original, const 
     return Offer(*session, original, std::move(feeds), use);
   };
   for (const Feeds& batch : inputs.batches) WHITTLE_TRY(offer(batch, InputsFor::kRangesAndError));
-  if (inputs.batches.empty()) {
+  if (!has_batches_) {
     if (auto obstacle = WHITTLE_TRY(MakeUpInputs(inputs.interface, inputs.sample, offer))) return obstacle;
   }
-  if (trials_.empty() || (has_failed_ && !inputs.batches.empty())) {
-    return Obstacle{fmt::format("the model gives nothing to compare on {} ({})",
-                                has_real_inputs_ ? "the given inputs" : "made-up inputs", first_fault_),
-                    ""};
+  if (const std::string gap = FindGap(original); !gap.empty()) {
+    return Obstacle{fmt::format("{} on {} inputs", gap, fed_.empty() ? "made-up" : "the given"),
+                    fmt::format("give {} inputs with {}", fed_.empty() ? "real" : "other", inputs.flag)};
   }
-  readings_ = WHITTLE_TRY(ReadingsOf(*session));
   if (offers_ > trials_.size() && DrawsRandomNumbers(original)) WHITTLE_TRY(RepeatTrials(original));
   return std::nullopt;
 }
@@ -173,7 +200,7 @@ Result<> Meter::RepeatTrials(const Model& original) {
 }
 
 Result<Accuracy> Meter::Measure(const Model& candidate, double max_error) {
-  Accuracy accuracy{.verdict = Verdict::kFailed, .max_error = max_error, .has_real_inputs = has_real_inputs_};
+  Accuracy accuracy{.verdict = Verdict::kFailed, .max_error = max_error, .has_real_inputs = !fed_.empty()};
   for (const verify::Trial& trial : trials_) accuracy.trials.push_back(verify::Describe(trial));
   const auto broken = [&](const runtime::OrtError& error) {
     accuracy.cause = "ONNX Runtime runs the original and not the result (" + error.message + ")";

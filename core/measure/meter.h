@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -32,14 +33,15 @@ class Meter {
     std::vector<runtime::Feeds> batches;
     runtime::Feeds sample;
     Model& interface;
+    const char* flag;  // That gives real inputs, for a remedy.
   };
 
   explicit Meter(Surroundings surroundings) : surroundings_(std::move(surroundings)), scratch_(surroundings_.scratch) {}
 
-  // The models' facts must have been inferred, here and below. An obstacle's remedy is empty if real inputs could help.
+  // The models' facts must have been inferred, here and below.
   Result<std::optional<verify::Obstacle>> RunOriginal(const Model& original, const Inputs& inputs);
   // By the ids of the original's values.
-  const std::vector<runtime::Reading>& readings() const { return readings_; }
+  const std::vector<Magnitudes>& ranges() const { return ranges_; }
 
   // Runs a model with every value rounded. Its verdict says whether it is within `max_error`, and has no remedy yet.
   Result<Accuracy> Measure(const Model& candidate, double max_error);
@@ -54,17 +56,19 @@ class Meter {
   // Keeps the inputs as a trial if the original gives outputs on them that can be compared.
   Result<std::optional<runtime::Feeds>> Offer(runtime::Session& session, const Model& original, runtime::Feeds feeds,
                                               InputsFor use);
+  std::string FindGap(const Model& original) const;
   Result<> RepeatTrials(const Model& original);
 
   Surroundings surroundings_;
   Scratch scratch_;
   std::vector<std::string> outputs_;
   std::vector<verify::Trial> trials_;
-  std::vector<runtime::Reading> readings_;
-  std::string first_fault_;  // Of the inputs that were not kept.
-  bool has_failed_ = false;  // The original, on one of those.
+  std::vector<Magnitudes> ranges_;
+  std::set<std::string> fed_;        // The inputs that the user has given arrays for.
+  std::set<size_t> judged_outputs_;  // Those that have held a number in some trial.
+  std::string first_failure_;        // Of a run of the original.
+  bool has_batches_ = false;
   size_t offers_ = 0;
-  bool has_real_inputs_ = false;
   int runs_ = 0;
 };
 

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/ir/outputs.h"
+#include "core/ir/values.h"
 #include "core/onnx/names.h"
 #include "core/onnx/protos.h"
 #include "core/onnx/tensor_writer.h"
@@ -187,7 +188,7 @@ class Encoder {
 
   void AppendInitializer(const Value& value, OutputSegments& graph) {
     const std::string& name = names_.Of(value);
-    if (const Tensor* tensor = value.contents() != nullptr ? value.contents() : std::get_if<Tensor>(&value.initial())) {
+    if (const Tensor* tensor = StoredTensor(value)) {
       graph.AppendField(GraphProto::kInitializerFieldNumber, GivesSplitSizes(value)
                                                                  ? TensorWriter::EncodeInline(*tensor, name)
                                                                  : tensors_.EncodeWeight(*tensor, name));

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
+#include "core/ir/values.h"
 #include "core/ops/calls.h"
 #include "core/ops/op_def.h"
 
 namespace whittle {
 namespace {
-
-const Tensor* DataOf(const Value& initializer) {
-  return initializer.contents() != nullptr ? initializer.contents() : std::get_if<Tensor>(&initializer.initial());
-}
 
 // The sizes that a function's bodies declare hold for no caller in particular.
 Declaration WithoutShapes(const Declaration& declaration) {
@@ -33,7 +30,8 @@ std::vector<const Value*> Cloner::Clone(const Graph& body, const std::vector<con
 }
 
 std::vector<const Value*> Cloner::CloneContents(const Graph& body, const Node& position) {
-  for (const Value* initializer : body.initializers()) Store(*initializer, *DataOf(*initializer), *position.graph());
+  for (const Value* initializer : body.initializers())
+    Store(*initializer, *StoredTensor(*initializer), *position.graph());
   for (const Node& node : body.nodes()) CloneNode(node, position);
   return CopiesOf(body.return_node().inputs());
 }
@@ -119,7 +117,7 @@ bool CanBeCloned(const Graph& body) {
     const auto is_special = [](const Value* input) {
       return input->is_pinned() || !std::holds_alternative<std::monostate>(input->initial());
     };
-    const auto is_dense = [](const Value* value) { return DataOf(*value) != nullptr && !value->is_pinned(); };
+    const auto is_dense = [](const Value* value) { return StoredTensor(*value) != nullptr && !value->is_pinned(); };
     return std::ranges::none_of(graph->inputs(), is_special) && std::ranges::all_of(graph->initializers(), is_dense);
   };
   return std::ranges::all_of(NodesUnder(body, Sealed::kInclude), is_plain_node) &&

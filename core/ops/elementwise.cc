@@ -218,7 +218,7 @@ constexpr std::array kRows = {
     Row(kUnnamed, "Sum", 6, kSome, InferLikeFirst, Chained<kAdd>),
     Row(kUnnamed, "Tan", 7, kOne, InferLikeFirst, Unary<kTan>),
     Row(Op::kTanh, "Tanh", 6, kOne, InferLikeFirst, Unary<kTanh>, Trait::kInexact | Trait::kSquashes),
-    Row(Op::kWhere, "Where", 9, {3, 3}, InferWhere, EvaluateWhere),
+    Row(Op::kWhere, "Where", 9, {3, 3}, InferWhere, EvaluateWhere, Trait::kSelects),
     Row(Op::kXor, "Xor", 7, kTwo, InferPredicate, Chained<kBitXor>, Trait::kCommutative),
 };
 

@@ -92,6 +92,16 @@ enum class Trait : uint32_t {
   kAccumulates = 1U << 15U,
   // It has no schema in ONNX. Its floating-point operands and results have one type, which may be float16.
   kTakesFloat16 = 1U << 16U,
+  // Its floats after the first operand say how it works. Schemas let them have 16 bits, and runtimes do not.
+  kHasFloatSettings = 1U << 17U,
+  // Its floats after the first operand are places in that operand.
+  kTakesCoordinates = 1U << 18U,
+  kSumsSquares = 1U << 19U,
+  kAveragesWindows = 1U << 20U,
+  // It centres or scales its first operand. Its third is a bias.
+  kNormalizes = 1U << 21U,
+  // Each element of its result is one of some operand, or a zero.
+  kSelects = 1U << 22U,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
@@ -142,6 +152,9 @@ Op Classify(const Node& node);
 bool HasTrait(Op op, Trait trait);
 // By the operator's name, so it holds for opaque forms too. Ask this for a trait that forbids one.
 bool NameHasTrait(const Node& node, Trait trait);
+
+inline bool MovesData(const Node& node) { return HasTrait(node.op(), Trait::kMovesData); }
+inline bool IsProduct(const Node& node) { return NameHasTrait(node, Trait::kProduct); }
 
 // The rows, one file for each family.
 std::span<const OpDef> AttentionOps();

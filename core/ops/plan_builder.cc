@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/ops/op_def.h"
+#include "core/tensor/magnitudes.h"
 
 namespace whittle::ops {
 namespace {
@@ -54,8 +55,6 @@ std::optional<ScalarCode> NumericCode(DType dtype) {
 ScalarCode StorageCode(DType dtype) {
   return NumericCode(dtype).value_or(BitWidth(dtype) == 64 ? kernels::kU64 : kernels::kU8);
 }
-
-bool Is16BitFloat(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
 
 DType ComputeType(DType dtype) {
   if (IsFloatingPoint(dtype)) return dtype == DType::kDouble ? dtype : DType::kFloat;
@@ -160,7 +159,7 @@ Array PlanBuilder::Convert(const Array& array, DType dtype) {
   if (array.dtype == dtype) return array;
   if (!NumericCode(array.dtype) || !NumericCode(dtype)) Refuse(kUnsupportedType);
   // Runtimes that compute float16 in float skip some of these roundings.
-  if (Is16BitFloat(dtype)) MarkInexact();
+  if (IsHalf(dtype)) MarkInexact();
   return Push(dtype, array.shape, kernels::Cast{array.step});
 }
 

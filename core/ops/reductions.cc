@@ -134,7 +134,7 @@ constexpr OpDef Row(Op op, std::string_view name, decltype(OpDef::evaluate) eval
 
 constexpr std::array kRows = {
     Row(kUnnamed, "ReduceL1", Evaluate<L1>, Trait::kAccumulates),
-    Row(kUnnamed, "ReduceL2", Evaluate<L2>, Trait::kAccumulates),
+    Row(kUnnamed, "ReduceL2", Evaluate<L2>, Trait::kAccumulates | Trait::kSumsSquares),
     Row(kUnnamed, "ReduceLogSum", Evaluate<LogSum>, Trait::kAccumulates),
     Row(kUnnamed, "ReduceLogSumExp", Evaluate<LogSumExp>),
     Row(Op::kReduceMax, "ReduceMax", Evaluate<Extreme<kMax>>),
@@ -142,7 +142,7 @@ constexpr std::array kRows = {
     Row(Op::kReduceMin, "ReduceMin", Evaluate<Extreme<kMin>>),
     Row(Op::kReduceProd, "ReduceProd", Evaluate<Prod>, Trait::kAccumulates),
     Row(Op::kReduceSum, "ReduceSum", Evaluate<Sum>, Trait::kAccumulates),
-    Row(kUnnamed, "ReduceSumSquare", Evaluate<SumSquare>, Trait::kAccumulates),
+    Row(kUnnamed, "ReduceSumSquare", Evaluate<SumSquare>, Trait::kAccumulates | Trait::kSumsSquares),
 };
 
 }  // namespace

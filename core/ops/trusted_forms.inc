@@ -469,8 +469,7 @@
  "uint32,int64:el uint64,int64:el uint8,int64:e v11 v13 v18 v19 v21 v23 v24 v25 zero", ""},
 {"Pow",
  "bfloat16,int64:elmn double,int64:elmn float:elmn float,int32:elmn float,int64:elmn float16,int64:elmn in1 "
- "int32,float:elmn int64:e int64,bfloat16:el int64,double:el int64,float:elmn int64,float16:el int64,int32:e "
- "negative scalar v12 v13 v15 v7 zero", ""},
+ "int64:e int64,int32:e negative scalar v12 v13 v15 v7 zero", ""},
 {"QLinearConv",
  "auto_pad=NOTSET auto_pad=SAME_LOWER auto_pad=SAME_UPPER auto_pad=VALID dilations group=1 in1 in2 in3 in4 in5 in6"
  " in7 kernel_shape pads strides uint8,float:elmn v10 zero",

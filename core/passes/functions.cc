@@ -171,6 +171,7 @@ Result<> InlineFunctions(PassContext& context, std::span<const Rule* const> rule
   // A conversion cannot reach into a function, and changes the model's size by far more than its copies do.
   const bool converts = context.options.precision != Precision::kSame;
   const int64_t before = context.model.estimated_bytes();
+  // They may take half of what float16 saves.
   if (converts) context.budget.Reserve(-before / 4);
   if (const Rule* rule = RuleNamed(rules, kInline)) WHITTLE_TRY(Inliner(context, *rule).Run());
   context.budget.Release();

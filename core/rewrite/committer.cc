@@ -8,6 +8,7 @@
 #include "core/fold/float16_rounding.h"
 #include "core/ir/outputs.h"
 #include "core/ops/ort_kernels.h"
+#include "core/rewrite/miscompiled_pairs.h"
 
 namespace whittle {
 namespace {
@@ -52,6 +53,7 @@ class Committer {
     if (patch_.inlined_ != nullptr && HasPinnedValues(*patch_.inlined_)) return kPinned;
     if (MovesRounding()) return kKeptForRounding;
     if (const MaybeRefusal refusal = FindImpossibleNode()) return refusal;
+    if (JoinsMiscompiledPair()) return "OpenVINO would compute the new neighbours wrongly";
     if (const MaybeRefusal refusal = FindFlippedStep(rule)) return refusal;
     if (context_.budget.Fits(Cost()) || context_.budget.Fits(Cost() - Savings())) return {};
     return kOverGrowthLimit;
@@ -120,6 +122,21 @@ class Committer {
         !std::ranges::all_of(nodes, runs) && std::ranges::all_of(patch_.FindDeadCode().nodes, runs);
     if (loses_kernel) return "ONNX Runtime has no kernel for a node that it needs";
     return {};
+  }
+
+  bool JoinsMiscompiledPair() const {
+    const auto is_miscompiled = [](const Node* node) {
+      return node->input(0) != nullptr && OpenVinoMiscompiles(*node->input(0), *node);
+    };
+    const auto joins_consumer = [](const Patch::Substitution& change) {
+      return std::ranges::any_of(change.old_value->uses(), [&](const Use& use) {
+        return use.slot() == 0 && OpenVinoMiscompiles(*change.replacement, use.user()) &&
+               !OpenVinoMiscompiles(*change.old_value, use.user());
+      });
+    };
+    return std::ranges::any_of(patch_.substitutions_, joins_consumer) ||
+           (std::ranges::any_of(patch_.new_nodes(), is_miscompiled) &&
+            std::ranges::none_of(patch_.FindDeadCode().nodes, is_miscompiled));
   }
 
   MaybeRefusal FindFlippedStep(const Rule& rule) const {

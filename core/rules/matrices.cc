@@ -3,6 +3,7 @@
 #include <cctype>
 #include <ranges>
 
+#include "core/api/precision.h"
 #include "core/ops/attributes.h"
 #include "core/ops/elements.h"
 #include "core/ops/views.h"
@@ -48,10 +49,6 @@ bool BroadcastsOneWay(const Value& bias, const Shape& result) {
   return shape != nullptr && shape->size() <= result.size() &&
          std::ranges::equal(*shape, std::span(result).last(shape->size()),
                             [](const Dim& own, const Dim& size) { return own.Is(1) || ProvablyEqual(own, size); });
-}
-
-bool Narrows(const Options& options) {
-  return options.precision == Precision::kFloat16 || options.precision == Precision::kBfloat16;
 }
 
 // MatMul(a, b) + c => Gemm(a, b, c)

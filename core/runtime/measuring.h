@@ -1,6 +1,7 @@
-// Two operators that whittle-runtime adds to ONNX Runtime, with which a model is measured while it runs.
+// The operators that whittle-runtime adds to ONNX Runtime, with which a model is measured while it runs.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "core/tensor/magnitudes.h"
@@ -13,11 +14,17 @@ inline constexpr const char* kMeasuringDomain = "whittle.measuring";
 // type `rounding`. Any other tensor passes through.
 inline constexpr const char* kProbe = "Probe";
 
-// FetchFloat(after) reads a weight of the element type `stored` and of that `shape`, from the `offset` in the file of
+// A Fetch(after) reads a weight of the element type `stored` and of that `shape`, from the `offset` in the file of
 // the number `file`. It ignores its operand, which only keeps the weight out of memory until that value is there.
-inline constexpr const char* kFetchFloat = "FetchFloat";
-inline constexpr const char* kFetchInt8 = "FetchInt8";
-inline constexpr const char* kFetchUint8 = "FetchUint8";
+struct Fetch {
+  const char* op_type;
+  DType gives;
+};
+inline constexpr auto kFetches = std::to_array<Fetch>({{"FetchFloat", DType::kFloat},
+                                                       {"FetchInt8", DType::kInt8},
+                                                       {"FetchUint8", DType::kUint8},
+                                                       {"FetchInt4", DType::kInt4},
+                                                       {"FetchUint4", DType::kUint4}});
 
 // What one probe has seen, in all runs so far.
 struct Reading {

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "core/ops/op_def.h"
+#include "core/tensor/magnitudes.h"
 #include "core/tensor/numbers.h"
 
 namespace whittle::verify {
@@ -18,6 +19,7 @@ struct Usage {
   // The fewest rows of any table that it indexes.
   std::optional<int64_t> rows;
   bool is_lengths = false;
+  const Tensor* embeddings = nullptr;  // One such table of floats, with a row for each index.
 };
 
 bool PassesValuesOn(const Node& node, size_t slot) {
@@ -47,6 +49,10 @@ Usage UsageOf(const Value& input) {
     for (const Use& use : value->uses()) {
       const Node& node = use.user();
       if (const auto rows = RowsIndexedBy(node, use.slot())) usage.rows = std::min(*rows, usage.rows.value_or(*rows));
+      const Tensor* table = node.op() == Op::kGather && use.slot() == 1 ? node.input(0)->contents() : nullptr;
+      if (table != nullptr && table->dtype() == DType::kFloat && node.attribute_or<int64_t>("axis", 0) == 0 &&
+          RowsIndexedBy(node, 1))
+        usage.embeddings = table;
       usage.is_lengths |= ops::NameHasTrait(node, ops::Trait::kRecurrent) && use.slot() == kLengthsSlot;
       if (PassesValuesOn(node, use.slot())) open.push_back(node.output(0));
     }
@@ -119,12 +125,34 @@ Tensor MakeFloats(DType dtype, const Ints& shape, const ValueStyle& style, std::
                     [&](int64_t /*i*/) { return is_setting || style.is_tame ? positive(random) : normal(random); });
 }
 
+// The row with the largest number.
+int64_t LoudestRow(const Tensor& table) {
+  constexpr int64_t kBlockElements = int64_t{1} << 16;
+  const int64_t width = std::max<int64_t>(table.count() / std::max<int64_t>(table.shape().front(), 1), 1);
+  std::vector<float> block;
+  float largest = 0;
+  int64_t row = 0;
+  for (int64_t at = 0; at < table.count(); at += kBlockElements) {
+    block.resize(std::min(kBlockElements, table.count() - at));
+    if (!table.bytes().ReadAt(at * int64_t{sizeof(float)}, std::as_writable_bytes(std::span(block)))) break;
+    Magnitudes magnitudes;
+    magnitudes.Add(block);
+    if (magnitudes.largest <= largest) continue;
+    largest = magnitudes.largest;
+    row =
+        (at + (std::ranges::find(block, largest, [](float value) { return std::abs(value); }) - block.begin())) / width;
+  }
+  return row;
+}
+
 // Padding, start and end are the first ids in most vocabularies, 100 to 103 in BERT's, and the last in GPT-2's.
 // Punctuation and the most common words come early too.
-Tensor MakeTokens(DType dtype, const Ints& shape, int64_t rows, std::mt19937& random) {
+Tensor MakeTokens(DType dtype, const Ints& shape, int64_t rows, const Tensor* embeddings, std::mt19937& random) {
+  const int64_t loudest = embeddings == nullptr ? 0 : LoudestRow(*embeddings) % rows;
   constexpr auto kSpecial = std::to_array<int64_t>({1, 0, -1, 2, 101, 102, 3, -2, 100, 103, 4, 5});
   constexpr int64_t kCommon = 128;
   return MakeTensor(dtype, shape, [&](int64_t i) -> int64_t {
+    if (i == 1) return loudest;
     if (i % 3 == 0) return (kSpecial.at(i / 3 % kSpecial.size()) + rows) % rows;
     return std::uniform_int_distribution<int64_t>(0, (i % 3 == 1 ? rows : std::min(rows, kCommon)) - 1)(random);
   });
@@ -146,7 +174,7 @@ Tensor MakeIntegers(const Value& input, const Ints& shape, const ValueStyle& sty
       return i % std::min(shape.back(), std::max<int64_t>(usage.rows.value_or(shape.back()), 1));
     });
   if (usage.rows > 1 && style.has_special_tokens && Fits(*usage.rows - 1, dtype))
-    return MakeTokens(dtype, shape, *usage.rows, random);
+    return MakeTokens(dtype, shape, *usage.rows, usage.embeddings, random);
   if (usage.rows) return between(0, std::max<int64_t>(*usage.rows - 1, 0));
   if (style.hints != nullptr && !style.hints->categories.empty() && dtype == DType::kInt64)
     return MakeTensor(dtype, shape, [&](int64_t /*i*/) { return AnyOf(style.hints->categories, random); });

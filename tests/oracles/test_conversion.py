@@ -118,9 +118,12 @@ def test_an_overflowing_product_is_rescaled_and_plotted(bench):
     assert '<rect class="rescaled"' in (bench.folder / "r.html").read_text()
 
 
-def test_a_special_token_shows_its_range(bench):
+@pytest.mark.parametrize(("special", "rare"), [(3000, 1), (1, 3000)])
+def test_special_and_loud_tokens_show_their_range(bench, special, rare):
     table = weight(2, 1, (30000, 8))
-    table[101] *= 3000
+    table[101] *= special
+    table[5000] *= rare
+    table[7777, 0] = 5 * special
     text = "g (int64[N,S] ids) => (float[N,S,8] y) { e = Gather(table, ids) y = MatMul(e, w) }"
     model = bench.save(text, table=table, w=weight(3, 100, (8, 8)))
     feeds = {"ids": np.array([[101, 5000]])}
@@ -205,13 +208,13 @@ def test_a_nan_in_a_weight_is_named(bench):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({}, "no array for the input 'x'"),
+        (X, "no array for the input 'other'"),
         ({"z": X["x"]}, "no such input"),
         ({"x": X["x"].T}, "is float[160,5], and the model takes float[N,160]"),
     ],
 )
 def test_a_calibration_file_must_fit(bench, arrays, cause):
-    bench.save()
+    bench.save("g (float[N,160] x, float[N,160] other) => (float[N,160] y) { y = Add(x, other) }")
     np.savez(bench.folder / "in.npz", **arrays)
     assert cause in bench.refusal(2, "--dtype=fp16", "--calibration", bench.folder / "in.npz")
 
@@ -237,7 +240,7 @@ def test_a_model_that_cannot_run_needs_allow_unverified(bench):
         (["--convert-io"], "give --dtype too"),
         (["--dtype=fp32", "--max-error=0.1"], "give --dtype fp16 or bf16"),
         (["--dtype=fp16", "--max-error=-1"], "negative"),
-        (["--dtype=fp16", "--keep-precision=frist"], "the nearest is 'first'"),
+        (["--dtype=fp16", "--keep-precision=firs"], "try '*firs*'"),
     ],
 )
 def test_a_flag_that_can_do_nothing_is_refused(bench, flags, cause):
@@ -256,6 +259,7 @@ def test_verify_finds_the_overflow_that_a_cpu_hides(bench):
     assert "the first to overflow is Mul 'square'" in run.stderr
     bench.convert("--dtype=fp16", source="a.onnx")
     assert whittle("verify", bench.folder / "a.onnx", bench.folder / "out.onnx").returncode == 0
+    assert "give it second" in whittle("verify", bench.folder / "b.onnx", bench.folder / "a.onnx").stderr
 
 
 @pytest.mark.parametrize("perm", [[1, 0, 2], [1, 2, 0]])
@@ -264,3 +268,62 @@ def test_a_sequence_first_transpose_does_not_crash_onnx_runtime(bench, perm):
     bench.save(text, w=weight(2, shape=(160, 4)))
     assert product_types(bench.convert("--dtype=fp16")) == [TensorProto.FLOAT16]
     assert reasons(bench.summary) == ["ONNX Runtime crashes on this Transpose in float16"]
+
+
+def test_a_given_value_of_a_default_is_measured(bench):
+    text = "g (float[N,160] x, float[1] gain) => (float[N,160] y) { h = MatMul(x, w) y = Mul(h, gain) }"
+    model = bench.save(text, w=weight(2), gain=np.ones(1, np.float32))
+    feeds = X | {"gain": np.array([32768], np.float32)}
+    np.savez(bench.folder / "in.npz", **feeds)
+    result = bench.convert("--dtype=fp16", "--calibration", bench.folder / "in.npz")
+    assert error_of(*ort_session(model)(feeds), *rounding_session(result)(feeds)) < 0.002
+
+
+def test_an_output_that_is_always_empty_is_not_measured(bench):
+    text = """g (float[N,160] x) => (float[K,160] y, int64[2] size) <float high = {99}> {
+              h = MatMul(x, w) top = ReduceMax <axes = [1], keepdims = 0> (x) found = Greater(top, high)
+              y = Compress <axis = 0> (h, found) size = Shape(y) }"""
+    bench.save(text, w=weight(2))
+    assert "the output 'y' is empty" in bench.refusal(5, "--dtype=fp16")
+
+
+def test_masked_elements_hide_no_error(bench):
+    text = """g (float[N,160] x) => (float[N,160] y) <float zero = {0}, float lowest = {-1e9}> {
+              h = MatMul(x, w) hidden = Less(x, zero) y = Where(hidden, lowest, h) }"""
+    bench.save(text, w=weight(2))
+    bench.convert("--dtype=fp16")
+    assert 1e-4 < bench.summary["accuracy"]["outputs"][0]["error"] < 1e-3
+
+
+def test_an_input_may_be_an_output(bench):
+    bench.save()
+    assert product_types(bench.convert("--dtype=fp16", "--outputs", "x", "y")) == [TensorProto.FLOAT16] * 2
+
+
+def test_a_named_output_keeps_its_type_under_convert_io(bench):
+    bench.save()
+    graph = bench.convert("--dtype=fp16", "--convert-io", "--keep-precision=y").graph
+    assert [value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)] == [
+        TensorProto.FLOAT16,
+        TensorProto.FLOAT,
+    ]
+
+
+def test_an_opset_without_the_type_is_refused(bench):
+    bench.save(opsets='"" : 11')
+    assert "needs opset 13" in bench.refusal(2, "--dtype=bf16", "--opset=11", "--convert-io")
+
+
+def test_rows_that_another_array_refers_to_stay_together(bench):
+    text = "g (float[N,160] x, int64[2,E] edges) => (float[2,E,160] y) { h = MatMul(x, w) y = Gather(h, edges) }"
+    bench.save(text, w=weight(2))
+    np.savez(bench.folder / "in.npz", x=weight(4, 1, (900, 160)), edges=[[0, 899, 5], [899, 1, 7]])
+    bench.convert("--dtype=fp16", "--calibration", bench.folder / "in.npz")
+    assert bench.summary["accuracy"]["trials"] == ["edges[2,3] x[900,160]"]
+
+
+def test_tiny_weights_are_lifted_with_room_for_large_inputs(bench):
+    text = "g (float[N,160] x) => (float[N,160] y) { h = MatMul(x, w) y = Tanh(h) }"
+    model = bench.save(text, w=weight(2, 0.1 / 32768))
+    feeds = {"x": X["x"] * 12000}
+    assert error_of(*ort_session(model)(feeds), *rounding_session(bench.convert("--dtype=fp16"))(feeds)) < 0.002

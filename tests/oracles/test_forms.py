@@ -48,6 +48,8 @@ def known_fault(op_type, words):
     """For forms that go wrong on other values or processors than these cases have."""
     if op_type in INTEGER_PRODUCTS and any("int8" in word.split(",") for word in words):
         return "it saturates on processors that have AVX2 and no VNNI"
+    if op_type == "Pow" and any(re.match(r"int\d+,(b?float|double)", word) for word in words):
+        return "the last bit of a real power differs between processors, and decides the whole number"
     return "an axis is skipped or cut" if {"idle-scale", "past-kernel"} & set(words) else ""
 
 

@@ -6,7 +6,7 @@ import tempfile
 import numpy as np
 import onnx
 import pytest
-from answers import difference
+from answers import difference, ort_session
 from openvino import Core
 from programs import whittle
 from random_graphs import check_random_graphs
@@ -59,3 +59,26 @@ def test_openvino_reads_what_is_written_for(text, tmp_path):
     assert whittle("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx").returncode == 0
     feeds = {"x": np.array([[1, -2], [3, 4]], np.float32)}
     assert difference(openvino(model)(feeds), openvino(onnx.load(tmp_path / "out.onnx"))(feeds)) == ""
+
+
+@pytest.mark.parametrize(
+    ("shape", "nodes"),
+    [
+        (
+            (2, 3, 1),
+            "r = ReduceSum <axes = [0], keepdims = 0> (x) a = Cast <to = 11> (r) b = Cast <to = 1> (a) "
+            "y = Transpose(b)",
+        ),
+        ((2, 3, 4), "u = Unsqueeze <axes = [3]> (x) a = Neg(u) b = Neg(a) y = ReduceSum <axes = [0]> (b)"),
+        ((2, 3, 1), "t = Transpose(x) a = Neg(t) b = Neg(a) y = ReduceSum <axes = [2], keepdims = 0> (b)"),
+    ],
+    ids=["a Reshape behind a reduction", "an Unsqueeze ahead of one", "a Transpose ahead of one"],
+)
+def test_no_rule_joins_neighbours_that_openvino_miscompiles(shape, nodes, tmp_path):
+    text = f'<ir_version: 7, opset_import: ["" : 12]> g (float{list(shape)} x) => (y) {{ {nodes} }}'
+    model = onnx.shape_inference.infer_shapes(onnx.parser.parse_model(text))
+    onnx.save(model, tmp_path / "in.onnx")
+    assert whittle("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx").returncode == 0
+    feeds = {"x": np.random.default_rng(0).normal(size=shape).astype(np.float32)}
+    assert difference(ort_session(model)(feeds), openvino(model)(feeds)) == ""
+    assert difference(ort_session(model)(feeds), openvino(onnx.load(tmp_path / "out.onnx"))(feeds)) == ""

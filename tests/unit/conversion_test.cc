@@ -8,10 +8,10 @@
 #include <random>
 #include <ranges>
 
-#include "core/convert/blame.h"
 #include "core/convert/min_cut.h"
 #include "core/ir/print.h"
 #include "core/ir/verify.h"
+#include "core/measure/blame.h"
 #include "core/tensor/magnitudes.h"
 #include "tests/support/models.h"
 
@@ -74,12 +74,12 @@ TEST(BlameSearch, FindsTwoCulpritsAmongAThousand) {
   const std::vector<Node> nodes(1000);
   const std::vector<const Node*> suspects(std::from_range,
                                           std::views::transform(nodes, [](const Node& node) { return &node; }));
-  const auto error_of = [&](convert::BlameSearch::Nodes part) -> Result<double> {
+  const auto error_of = [&](measure::BlameSearch::Nodes part) -> Result<double> {
     double squares = 0;
     for (const Node* node : part) squares += node == suspects[17] || node == suspects[803] ? 1 : 1e-8;
     return std::sqrt(squares);
   };
-  convert::BlameSearch search(suspects, 1.5, error_of);
+  measure::BlameSearch search(suspects, 1.5, error_of);
   EXPECT_THAT(search.BlameDownTo(0.02).value(), UnorderedElementsAre(suspects[17], suspects[803]));
 }
 

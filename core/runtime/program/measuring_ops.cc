@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 namespace whittle::runtime {
 namespace {
@@ -129,16 +130,15 @@ class Operator : public Ort::CustomOpBase<Operator<Kernel>, Kernel> {
 struct MeasuringOps::Parts {
   State state;
   Operator<ProbeKernel> probe{state, kProbe, DType::kUndefined};
-  Operator<FetchKernel> fetch_float{state, kFetchFloat, DType::kFloat};
-  Operator<FetchKernel> fetch_int8{state, kFetchInt8, DType::kInt8};
-  Operator<FetchKernel> fetch_uint8{state, kFetchUint8, DType::kUint8};
+  std::deque<Operator<FetchKernel>> fetches;
   Ort::CustomOpDomain domain{kMeasuringDomain};
 };
 
 MeasuringOps::MeasuringOps(std::vector<std::shared_ptr<const File>> weight_files) : parts_(std::make_unique<Parts>()) {
   parts_->state.weight_files = std::move(weight_files);
   parts_->domain.Add(&parts_->probe);
-  for (const auto* fetch : {&parts_->fetch_float, &parts_->fetch_int8, &parts_->fetch_uint8}) parts_->domain.Add(fetch);
+  for (const Fetch& fetch : kFetches)
+    parts_->domain.Add(&parts_->fetches.emplace_back(parts_->state, fetch.op_type, fetch.gives));
 }
 
 MeasuringOps::~MeasuringOps() = default;

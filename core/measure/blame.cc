@@ -1,10 +1,10 @@
-#include "core/convert/blame.h"
+#include "core/measure/blame.h"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-namespace whittle::convert {
+namespace whittle::measure {
 namespace {
 
 // Each costs two runs. They are enough to find two culprits among thousands of nodes, or to rank 25 parts.
@@ -44,4 +44,4 @@ Result<std::vector<const Node*>> BlameSearch::BlameDownTo(double max_error) {
   return blamed;
 }
 
-}  // namespace whittle::convert
+}  // namespace whittle::measure

@@ -8,7 +8,7 @@
 #include "core/base/error.h"
 #include "core/ir/graph.h"
 
-namespace whittle::convert {
+namespace whittle::measure {
 
 class BlameSearch {
  public:
@@ -40,4 +40,4 @@ class BlameSearch {
   int splits_left_;
 };
 
-}  // namespace whittle::convert
+}  // namespace whittle::measure

@@ -8,7 +8,7 @@
 namespace whittle::convert {
 
 // What a plan does to the model that the groups are of: all of a Conversion but its Casts and its runs.
-Conversion Describe(const TypeGroups& groups, const Plan& plan, const ValueRanges& ranges,
-                    const Rescalings& rescalings);
+Conversion Summarize(const TypeGroups& groups, const Plan& plan, const ValueRanges& ranges,
+                     const Rescalings& rescalings);
 
 }  // namespace whittle::convert

@@ -1,4 +1,4 @@
-#include "core/convert/describe.h"
+#include "core/convert/summarize.h"
 
 #include <algorithm>
 #include <cmath>
@@ -23,12 +23,13 @@ class RegionFinder {
   std::optional<KeptRegion> RegionOf(const Node& start) {
     std::vector<const Node*> nodes = Flood(start);
     if (nodes.empty()) return std::nullopt;
-    std::ranges::sort(nodes, {}, &Node::id);
+    // A product's reason matters most.
+    std::ranges::sort(nodes, {}, [](const Node* node) { return std::pair(!ops::IsProduct(*node), node->id()); });
     KeptRegion region{.nodes = std::ssize(nodes)};
     for (const Node* node : nodes) Add(*node, region);
     if (region.reasons.empty()) {
       region.reasons.emplace_back("converting it would only add Casts");
-      region.example_node = whittle::Describe(start);
+      region.example_node = Describe(start);
     }
     return region;
   }
@@ -53,13 +54,13 @@ class RegionFinder {
   }
 
   void Add(const Node& node, KeptRegion& region) const {
-    region.products += IsProduct(node) ? 1 : 0;
+    region.products += ops::IsProduct(node) ? 1 : 0;
     const Magnitudes* magnitudes = node.output(0) == nullptr ? nullptr : ranges_.Of(*node.output(0));
     if (magnitudes != nullptr) region.largest = std::max<double>(region.largest, magnitudes->largest);
     const char* reason =
         groups_.Of(node) == TypeGroups::kKept ? groups_.WhyKept(node) : plan_.reasons[groups_.Of(node)];
     if (reason == nullptr || std::ranges::contains(region.reasons, reason)) return;
-    if (region.reasons.empty()) region.example_node = whittle::Describe(node);
+    if (region.reasons.empty()) region.example_node = Describe(node);
     region.reasons.emplace_back(reason);
   }
 
@@ -71,8 +72,8 @@ class RegionFinder {
 
 }  // namespace
 
-Conversion Describe(const TypeGroups& groups, const Plan& plan, const ValueRanges& ranges,
-                    const Rescalings& rescalings) {
+Conversion Summarize(const TypeGroups& groups, const Plan& plan, const ValueRanges& ranges,
+                     const Rescalings& rescalings) {
   Conversion conversion;
   RegionFinder finder(groups, plan, ranges);
   for (const Node* node : groups.nodes()) {
@@ -80,13 +81,13 @@ Conversion Describe(const TypeGroups& groups, const Plan& plan, const ValueRange
     ++(converts ? conversion.converted_nodes : conversion.kept_nodes);
     if (auto region = conversion.regions.size() < kMaxEntries ? finder.RegionOf(*node) : std::nullopt)
       conversion.regions.push_back(std::move(*region));
-    if (!IsProduct(*node)) continue;
+    if (!ops::IsProduct(*node)) continue;
     ++(converts ? conversion.converted_products : conversion.kept_products);
     const int exponent = rescalings.contains(node->id()) ? rescalings.at(node->id()) : 0;
     conversion.rescaled_products += converts && rescalings.contains(node->id()) ? 1 : 0;
     const Magnitudes* magnitudes = node->output(0) == nullptr ? nullptr : ranges.Of(*node->output(0));
     if (magnitudes == nullptr || conversion.layers.size() >= kMaxEntries) continue;
-    conversion.layers.push_back({.node = whittle::Describe(*node),
+    conversion.layers.push_back({.node = Describe(*node),
                                  .largest = std::ldexp(double{magnitudes->largest}, -exponent),
                                  .mean = std::ldexp(magnitudes->mean(), -exponent),
                                  .is_converted = converts,
