@@ -40,7 +40,7 @@ std::string RegionsScreen(const v1::Conversion& conversion) {
 
 std::string ConversionScreen(const v1::Summary& summary) {
   if (!summary.has_conversion()) return "";
-  const std::string text = Sentence(summary.conversion(), summary.options().dtype()) + "\n";
+  std::string text = Sentence(summary.conversion(), summary.options().dtype()) + "\n";
   const std::vector<RegionKind> kinds = KindsOfRegions(summary.conversion());
   if (kinds.empty()) return text;
   Table table("rrrl");

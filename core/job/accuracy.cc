@@ -88,7 +88,7 @@ Result<> Enforce(const Accuracy& accuracy) {
   return Fail(Reason::kVerificationUnsupported, "the loss was not measured: " + accuracy.reason());
 }
 
-Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& files, Observer& observer) {
+Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& result, Observer& observer) {
   const Options& options = job.options;
   const bool has_tolerance = options.relative_tolerance || options.absolute_tolerance;
   if (has_tolerance && options.max_error)
@@ -96,7 +96,7 @@ Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::Mo
                 "--max-error judges whole outputs, and --rtol and --atol each element; give one or the other");
   if (has_tolerance) return std::nullopt;
   const ImportedModel original = WHITTLE_TRY(ImportToMeasure({job.model, job.open_data_file}, job));
-  const ImportedModel candidate = WHITTLE_TRY(ImportToMeasure(files, job));
+  const ImportedModel candidate = WHITTLE_TRY(ImportToMeasure(result, job));
   if (const std::optional<DType> half = AddedHalf(*candidate.model, *original.model)) {
     observer.OnWarning({.code = "ORIGINAL_IS_NARROWER",
                         .message = "the first model computes in " + NameOf(*half) +

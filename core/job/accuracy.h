@@ -15,8 +15,7 @@ measure::Meter::Surroundings SurroundingsOf(const Job& job, Observer& observer);
 // The error for a verdict other than "passed".
 Result<> Enforce(const Accuracy& accuracy);
 
-// Nothing unless the candidate computes in a 16-bit type that the job's model does not, or the job has a largest error.
-Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& candidate,
-                                               Observer& observer);
+// Nothing unless the result computes in a 16-bit type that the job's model does not, or the job has a largest error.
+Result<std::optional<Accuracy>> MeasureIfLossy(const Job& job, const runtime::ModelFiles& result, Observer& observer);
 
 }  // namespace whittle

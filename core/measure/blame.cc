@@ -5,18 +5,9 @@
 #include <utility>
 
 namespace whittle::measure {
-namespace {
-
-// Each costs two runs. They are enough to find two culprits among thousands of nodes, or to rank 25 parts.
-constexpr int kMaxSplits = 24;
-
-}  // namespace
 
 BlameSearch::BlameSearch(std::vector<const Node*> suspects, double error, ErrorOf error_of)
-    : suspects_(std::move(suspects)),
-      error_of_(std::move(error_of)),
-      parts_{{suspects_, error}},
-      splits_left_(kMaxSplits) {}
+    : suspects_(std::move(suspects)), error_of_(std::move(error_of)), parts_{{suspects_, error}} {}
 
 double BlameSearch::ExpectedError() const {
   double error = 0;

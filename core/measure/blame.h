@@ -37,7 +37,8 @@ class BlameSearch {
   std::vector<const Node*> suspects_;
   ErrorOf error_of_;
   std::vector<Part> parts_;
-  int splits_left_;
+  // Each costs two runs. They are enough to find two culprits among thousands of nodes, or to rank 25 parts.
+  int splits_left_ = 24;
 };
 
 }  // namespace whittle::measure

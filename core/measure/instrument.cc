@@ -78,8 +78,8 @@ class Instrumenter {
       for (const Value* output : node->outputs()) {
         if (output == nullptr || !output->is_needed()) continue;
         const DType dtype = output->type().is_complete() ? output->dtype() : GuessType(*node, *output);
-        const Value& passed = ops::MovesData(*node) ? *output : Probe(*output, dtype, *node->next());
-        if (dtype == DType::kFloat || IsHalf(dtype)) latest = &passed;
+        const Value* passed = ops::MovesData(*node) ? output : Probe(*output, dtype, *node->next());
+        if (dtype == DType::kFloat || IsHalf(dtype)) latest = passed;
       }
     }
   }
@@ -97,8 +97,8 @@ class Instrumenter {
   }
 
   // Gives what the value's consumers read from now on.
-  const Value& Probe(const Value& value, DType dtype, const Node& position) {
-    if (!IsHalf(dtype) && (purpose_ == Purpose::kRounding || dtype != DType::kFloat)) return value;
+  const Value* Probe(const Value& value, DType dtype, const Node& position) {
+    if (!IsHalf(dtype) && (purpose_ == Purpose::kRounding || dtype != DType::kFloat)) return &value;
     const DType rounding = purpose_ == Purpose::kRounding ? dtype : DType::kFloat;
     const Operation probe = MeasuringOperation(
         runtime::kProbe, {{"probe", static_cast<int64_t>(value.id())}, {"rounding", static_cast<int64_t>(rounding)}});
@@ -106,7 +106,7 @@ class Instrumenter {
     guessed_[&probed] = dtype;
     model_->ReplaceUses(value, probed);
     model_->ReplaceOperation(*probed.producer(), probe, std::array{&value});
-    return probed;
+    return &probed;
   }
 
   void FetchWeights(const Node& position, const Value* latest) {

@@ -173,8 +173,8 @@ Tensor MakeIntegers(const Value& input, const Ints& shape, const ValueStyle& sty
     return MakeTensor(dtype, shape, [&](int64_t i) {
       return i % std::min(shape.back(), std::max<int64_t>(usage.rows.value_or(shape.back()), 1));
     });
-  if (usage.rows > 1 && style.has_special_tokens && Fits(*usage.rows - 1, dtype))
-    return MakeTokens(dtype, shape, *usage.rows, usage.embeddings, random);
+  if (const int64_t rows = usage.rows.value_or(0); rows > 1 && style.has_special_tokens && Fits(rows - 1, dtype))
+    return MakeTokens(dtype, shape, rows, usage.embeddings, random);
   if (usage.rows) return between(0, std::max<int64_t>(*usage.rows - 1, 0));
   if (style.hints != nullptr && !style.hints->categories.empty() && dtype == DType::kInt64)
     return MakeTensor(dtype, shape, [&](int64_t /*i*/) { return AnyOf(style.hints->categories, random); });
