@@ -8,7 +8,7 @@
 namespace whittle {
 namespace {
 
-// OpenVINO cannot read one as a model's output. Identity takes these types at every opset.
+// OpenVINO cannot read one as the output of a model or of a body. Identity takes these types at every opset.
 bool IsEmptyConstantOutput(const Value& value) {
   return value.role() == Value::Role::kConstant && value.is_returned() && !value.is_pinned() &&
          value.contents() != nullptr && value.contents()->count() == 0 && HoldsNumbers(value.dtype());
@@ -51,7 +51,7 @@ std::vector<bool> OutputsNeedingCopies(const Graph& graph, int64_t opset) {
     const Value* value = graph.return_node().input(slot);
     const std::string& name = graph.ports()[slot].name;
     const bool is_unreadable =
-        graph.owner() == nullptr && IsEmptyConstantOutput(*value) && !IsWrittenAsEmptyList(*value, opset);
+        !graph.is_sealed() && IsEmptyConstantOutput(*value) && !IsWrittenAsEmptyList(*value, opset);
     needs_copy.push_back(is_unreadable || IsCapturedEarlyOutput(graph, slot, *value) ||
                          !CanBeOutput(graph, slot, *value) || *name_taken.emplace(value, &name).first->second != name);
   }

@@ -44,6 +44,10 @@ def test_random_graphs_keep_their_answers_in_openvino():
            <float zero = {0}> { first = Relu(x) same = Relu(x) sum = ReduceSum <keepdims = 0> (x) c = Less(sum, zero)
            y = If(c) <then_branch = t () => (float[2,2] a) { a = Neg(same) },
                       else_branch = e () => (float[2,2] b) { b = Abs(x) }> }""",
+        """<ir_version: 7, opset_import: ["" : 11]> g (float[2,2] x) => (float[K] y)
+           <float zero = {0}> { sum = ReduceSum <keepdims = 0> (x) c = Less(sum, zero)
+           y = If(c) <then_branch = t () => (float[0] a) { a = Constant <value = float[0] {}> () },
+                      else_branch = e () => (float[2] b) { b = ReduceMax <axes = [0], keepdims = 0> (x) }> }""",
     ],
     ids=[
         "an empty default",
@@ -51,6 +55,7 @@ def test_random_graphs_keep_their_answers_in_openvino():
         "an empty folded output",
         "an empty folded list at opset 12",
         "an output that a branch captures",
+        "an empty constant that a branch returns",
     ],
 )
 def test_openvino_reads_what_is_written_for(text, tmp_path):
