@@ -52,8 +52,10 @@ void Bound(const Dim& dim, int64_t size, Bounds& bounds) {
 
 // Noise in a cache is unlike anything that a decoder has seen, so one that grows by a Concat starts out empty.
 void BoundToEmpty(const Value& cache, Bounds& bounds) {
+  if (cache.shape() == nullptr) return;
   for (const Use& use : cache.uses()) {
     const Node& user = use.user();
+    if (user.op() == Op::kCast && cache.role() == Value::Role::kInput) BoundToEmpty(*user.output(0), bounds);
     if (user.op() == Op::kAttention && cache.shape()->size() == 4 && use.slot() > 3)
       Bound((*cache.shape())[2], 0, bounds);
     if (user.op() != Op::kConcat) continue;
@@ -114,7 +116,7 @@ class InputMaker {
     const Bounds plain = BoundsOf(given_);
     Bounds natural = BoundsOf(given);
     for (const Value* input : inputs_) {
-      if (!recipe.continues && IsCache(*input) && input->shape() != nullptr) BoundToEmpty(*input, natural);
+      if (!recipe.continues && IsCache(*input)) BoundToEmpty(*input, natural);
     }
     if (WHITTLE_TRY(Search(recipe, given, natural))) return true;
     return natural.size() > plain.size() && WHITTLE_TRY(Search(recipe, given_, plain));

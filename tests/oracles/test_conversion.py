@@ -327,3 +327,14 @@ def test_tiny_weights_are_lifted_with_room_for_large_inputs(bench):
     model = bench.save(text, w=weight(2, 0.1 / 32768))
     feeds = {"x": X["x"] * 12000}
     assert error_of(*ort_session(model)(feeds), *rounding_session(bench.convert("--dtype=fp16"))(feeds)) < 0.002
+
+
+def test_a_decoder_starts_with_an_empty_cache_and_goes_on_with_its_own(bench):
+    text = """g (float[1,S,160] x, float[1,P,160] past_key) => (float[1,T,160] y, float[1,T,160] present_key) {
+              key = MatMul(x, w) present_key = Concat <axis = 1> (past_key, key) y = MatMul(present_key, w) }"""
+    bench.save(text, w=weight(2))
+    bench.convert("--dtype=fp16")
+    report = bench.folder / "verify.json"
+    assert whittle("verify", bench.folder / "in.onnx", bench.folder / "out.onnx", "--report", report).returncode == 0
+    for summary in (bench.summary, json.loads(report.read_text())):
+        assert summary["accuracy"]["trials"][:2] == ["past_key[1,0,160] x[1,12,160]", "past_key[1,12,160] x[1,7,160]"]
