@@ -202,11 +202,17 @@ Result<> Producer::Rewrite() {
   const int64_t opset = working_.model->header().OpsetOf("");
   const OptimizeResult result = WHITTLE_TRY(Optimize(*working_.model, Request(), backends_, *this));
   export_options_.max_bytes += result.exempt_bytes;
-  const LoadCheck check{.optimizes = HasFragileQuantizers(*working_.model)};
-  if (!had_bodies && !result.has_shape_mismatch && !check.optimizes && working_.model->header().OpsetOf("") == opset)
-    return {};
+  // Both are asked, since an original may load with the runtime's optimizations off and not with them on.
+  if (had_bodies || result.has_shape_mismatch || working_.model->header().OpsetOf("") != opset)
+    WHITTLE_TRY(KeepLoadable(/*optimizes=*/false, result.has_shape_mismatch));
+  return HasFragileQuantizers(*working_.model) ? KeepLoadable(/*optimizes=*/true, /*has_shape_mismatch=*/false)
+                                               : Result<>();
+}
+
+Result<> Producer::KeepLoadable(bool optimizes, bool has_shape_mismatch) {
+  const LoadCheck check{.optimizes = optimizes, .declares_inferred_types = export_options_.declares_inferred_types};
   const runtime::RunResult<> loaded = WHITTLE_TRY(TryToLoad(*working_.model, check, job_));
-  return loaded ? Result<>() : Retreat(loaded.error(), check.optimizes, result.has_shape_mismatch);
+  return loaded ? Result<>() : Retreat(loaded.error(), optimizes, has_shape_mismatch);
 }
 
 // For a result that ONNX Runtime refuses: finds whether the rewrites, the request or the model is the cause.

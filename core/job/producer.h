@@ -44,6 +44,7 @@ class Producer final : public Observer {
   Result<> LowerConverted(Model& converted, Converter& converter);
   Result<> CheckConvertedLoads(const Model& converted) const;
 
+  Result<> KeepLoadable(bool optimizes, bool has_shape_mismatch);
   Result<> Retreat(const runtime::OrtError& refusal, bool optimizes, bool has_shape_mismatch);
   Result<bool> Loads(const ImportedModel& imported, bool optimizes) const;
   Result<> RewriteLess(ImportedModel plain, const runtime::OrtError& refusal, bool optimizes);
