@@ -43,6 +43,16 @@ Outcome ToggleKeepDims(const Node& root, Patch& patch) {
   return patch.Replace(NodeBuilder(patch, *reduce).Set("keepdims", int64_t{keeps ? 1 : 0}).Emit());
 }
 
+// Runtimes may add one term after another, so the rounding error grows with the length of a sum. In ONNX Runtime a
+// float32 sum of 3000 by 3000 terms is right in two stages, and 7% off in one.
+bool IsShortSum(const Shape& shape, const Ints& axes) {
+  constexpr int64_t kMaxTerms = 1024;
+  Shape summed;
+  for (const int64_t axis : axes) summed.push_back(shape[axis]);
+  const std::optional<int64_t> terms = Product(summed).number();
+  return terms && *terms <= kMaxTerms;
+}
+
 // ReduceSum(ReduceSum(x, a), b) => ReduceSum(x, a and b)
 Outcome MergeReductions(const Node& root, Patch& patch) {
   static const m::Var first;
@@ -57,8 +67,8 @@ Outcome MergeReductions(const Node& root, Patch& patch) {
     return NoMatch();
   if (!IsFloatingPoint(root.output(0)->dtype())) return Decline("integers truncate or saturate at each stage");
   const bool is_16_bit = BitWidth(root.output(0)->dtype()) <= 16;
-  if (root.op() == Op::kReduceProd || (is_16_bit && root.op() != Op::kReduceMax && root.op() != Op::kReduceMin))
-    return Decline("one stage could overflow where two do not");
+  const bool adds = root.op() == Op::kReduceSum || root.op() == Op::kReduceMean;
+  if (root.op() == Op::kReduceProd || (is_16_bit && adds)) return Decline("one stage could overflow where two do not");
   const Shape& shape = *inner->input(0)->shape();
   // The mean of nothing is not the same in one stage as in two.
   if (root.op() == Op::kReduceMean && ops::MayBeEmpty(*inner->input(0))) return Decline("the input may be empty");
@@ -69,6 +79,7 @@ Outcome MergeReductions(const Node& root, Patch& patch) {
     if (!std::ranges::contains(*axes, survivors[axis])) axes->push_back(survivors[axis]);
   }
   std::ranges::sort(*axes);
+  if (adds && !IsShortSum(shape, *axes)) return Decline("one long sum is less accurate than two short ones");
   return patch.Replace(NodeBuilder(patch, root).SetInput(0, inner->input(0)).SetAxes(*axes).Emit());
 }
 
