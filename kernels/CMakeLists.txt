@@ -12,9 +12,9 @@ find_package(Threads REQUIRED)
 # Each OpenCL source becomes a string constant in embedded_sources.h, named after its file.
 set(embedded "#pragma once\n#include <string_view>\nnamespace whittle::kernels::embedded {\n")
 foreach(source
-    formulas/codes.inc formulas/conversions.inc formulas/integer.inc formulas/real.inc
-    opencl/prelude.cl opencl/cast.cl opencl/map.cl opencl/matmul.cl opencl/move.cl opencl/reduce.cl
-    opencl/transpose.cl)
+    formulas/codes.inc formulas/conversions.inc formulas/integer.inc formulas/quantization.inc formulas/real.inc
+    opencl/prelude.cl opencl/cast.cl opencl/factor.cl opencl/map.cl opencl/matmul.cl opencl/move.cl
+    opencl/quantize.cl opencl/reduce.cl opencl/transpose.cl)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)
   cmake_path(GET source STEM name)
@@ -22,7 +22,8 @@ foreach(source
 endforeach()
 file(GENERATE OUTPUT generated/embedded_sources.h CONTENT "${embedded}}\n")
 
-set(loops cpu/cast_loops.cc cpu/map_loops.cc cpu/matmul_loops.cc cpu/move_loops.cc cpu/reduce_loops.cc)
+set(loops cpu/cast_loops.cc cpu/map_loops.cc cpu/matmul_loops.cc cpu/move_loops.cc cpu/quantize_loops.cc
+  cpu/reduce_loops.cc)
 add_library(whittle_kernels STATIC
   api/plan.cc
   cpu/cpu_backend.cc cpu/block_evaluator.cc cpu/schedule.cc ${loops}

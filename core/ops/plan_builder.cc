@@ -263,6 +263,23 @@ Array PlanBuilder::Invert(const Array& indices, int64_t count) {
   return Push(DType::kInt32, {count}, kernels::Invert{Widen(indices).step});
 }
 
+Array PlanBuilder::Factor(const Array& matrices) {
+  return Push(DType::kFloat, matrices.shape,
+              kernels::Factor{.matrices = matrices.step, .batch = matrices.shape[0], .size = matrices.shape[1]});
+}
+
+Array PlanBuilder::Quantize(const Array& weights, const Array& importance, kernels::Quantize format) {
+  format.weights = weights.step;
+  format.importance = importance.step;
+  format.rows = weights.shape[0];
+  format.k = weights.shape[1];
+  return Push(DType::kUint8, {format.rows, format.record_bytes()}, format);
+}
+
+Array PlanBuilder::Pack(const Array& codes) {
+  return Push(DType::kUint8, {(codes.count() + 1) / 2}, kernels::Pack{codes.step});
+}
+
 void PlanBuilder::Refuse(const Refusal& refusal) {
   if (!refusal_) refusal_ = refusal;
 }

@@ -70,6 +70,13 @@ class PlanBuilder {
   // For each number below `count`, the last place in `indices` that holds it, or -1.
   Array Invert(const Array& indices, int64_t count);
 
+  // Each of [batch, size, size] matrices.
+  Array Factor(const Array& matrices);
+  // Gives [rows, bytes of a record]. `format` has all but the operands and their sizes.
+  Array Quantize(const Array& weights, const Array& importance, kernels::Quantize format);
+  // Gives a vector of uint8.
+  Array Pack(const Array& codes);
+
   // The first refusal is kept.
   void Refuse(const Refusal& refusal);
   const MaybeRefusal& refusal() const { return refusal_; }

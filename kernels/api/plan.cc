@@ -69,6 +69,28 @@ class StepChecker {
            holds(product.b, product.k, product.n) && IsProduct(step_.count, {product.batch, product.m, product.n});
   }
 
+  bool operator()(const Factor& factor) const {
+    return step_.type == kF32 && HasOwnType(factor.matrices) && earlier_[factor.matrices].count == step_.count &&
+           factor.size > 0 && factor.size <= Quantize::kMaxSpan &&
+           IsProduct(step_.count, {factor.batch, factor.size, factor.size});
+  }
+
+  bool operator()(const Quantize& rows) const {
+    const bool is_format = rows.k > 0 && (rows.bits == 4 || rows.bits == 8) && rows.block > 0 && rows.block % 8 == 0 &&
+                           rows.block <= Quantize::kMaxBlock && rows.span >= 0 && rows.span % rows.block == 0 &&
+                           rows.span <= Quantize::kMaxSpan;
+    const Step& weights = earlier_[rows.weights];
+    const Step& importance = earlier_[rows.importance];
+    return is_format && step_.type == kU8 && weights.type == kF32 && importance.type == kF32 &&
+           IsProduct(weights.count, {rows.rows, rows.k}) && IsProduct(step_.count, {rows.rows, rows.record_bytes()}) &&
+           (rows.span == 0 ? importance.count == rows.k
+                           : IsProduct(importance.count, {rows.spans(), rows.span, rows.span}));
+  }
+
+  bool operator()(const Pack& pack) const {
+    return step_.type == kU8 && HasOwnType(pack.codes) && step_.count == (earlier_[pack.codes].count + 1) / 2;
+  }
+
  private:
   bool HasOwnType(StepId id) const { return earlier_[id].type == step_.type; }
 
@@ -142,6 +164,9 @@ std::vector<StepId> OperandsOf(const Step& step) {
                         [](const Invert& invert) { return Ids{invert.indices}; },
                         [](const Reduce& reduce) { return Ids{reduce.data.array}; },
                         [](const MatMul& product) { return Ids{product.a, product.b}; },
+                        [](const Factor& factor) { return Ids{factor.matrices}; },
+                        [](const Quantize& rows) { return Ids{rows.weights, rows.importance}; },
+                        [](const Pack& pack) { return Ids{pack.codes}; },
                     },
                     step.primitive);
 }
@@ -152,8 +177,17 @@ bool IsWellFormed(const Step& step, std::span<const Step> earlier) {
 }
 
 double WorkOf(const Step& step) {
-  const auto* product = std::get_if<MatMul>(&step.primitive);
-  return static_cast<double>(step.count) * static_cast<double>(1 + (product != nullptr ? product->k : 0));
+  // Three for each candidate of a search.
+  constexpr int64_t kSearch = 144;
+  const int64_t each =
+      std::visit(Overloaded{
+                     [](const MatMul& product) { return product.k; },
+                     [](const Factor& factor) { return factor.size / 6; },
+                     [](const Quantize& rows) { return (rows.bits == 4 ? kSearch : 3) + rows.span / 2; },
+                     [](const auto&) { return int64_t{0}; },
+                 },
+                 step.primitive);
+  return static_cast<double>(step.count) * static_cast<double>(1 + each);
 }
 
 }  // namespace whittle::kernels

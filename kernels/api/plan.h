@@ -107,12 +107,54 @@ struct MatMul {
   int64_t n = 0;
 };
 
+// Factors each of `batch` symmetric, positive definite matrices of [size, size] as U' D U, where U is upper triangular
+// with ones on its diagonal. It gives U with D on that diagonal, and zeros below. All back ends give the same bits.
+struct Factor {
+  StepId matrices = 0;
+  int64_t batch = 0;
+  int64_t size = 0;
+};
+
+// Rounds each row of [rows, k] finite floats to codes of 4 or 8 bits. For each block of a row it searches the scale,
+// and the zero point, with the least weighted error. All back ends give the same bytes.
+// It gives kU8: for each row, a record of its codes, one in each byte, then its scales, and then its zero points.
+struct Quantize {
+  static constexpr int64_t kMaxBlock = 256;
+  static constexpr int64_t kMaxSpan = 1024;
+
+  int64_t blocks() const { return (k + block - 1) / block; }
+  int64_t scale_width() const { return has_half_scales ? 2 : 4; }
+  int64_t scales_offset() const { return blocks() * block; }
+  int64_t zero_points_offset() const { return scales_offset() + blocks() * scale_width(); }
+  // With an even number of zero points, so that each row of them packs into whole bytes.
+  int64_t record_bytes() const { return zero_points_offset() + (blocks() + 1) / 2 * 2; }
+  // The parts of a row that are rounded apart from each other.
+  int64_t spans() const { return span == 0 ? blocks() : (k + span - 1) / span; }
+
+  StepId weights = 0;
+  // Without a span: k positive numbers, by which each column's squared error counts. With one: a Factor of
+  // [spans, span, span], by which each rounding error is also carried into the rest of its span (GPTQ).
+  StepId importance = 0;
+  int64_t rows = 0;
+  int64_t k = 0;
+  int64_t block = 0;  // A multiple of 8.
+  int64_t span = 0;   // A multiple of the block.
+  int bits = 0;
+  GridCode grid = kAffineGrid;
+  bool has_half_scales = false;  // Or else they are kF32.
+};
+
+// Packs the low four bits of kU8 codes, two into each byte, the earlier one below.
+struct Pack {
+  StepId codes = 0;
+};
+
 struct Step {
   int64_t bytes() const { return count * ByteWidth(type); }
 
   ScalarCode type = kF32;
   int64_t count = 0;
-  std::variant<Load, Map, Cast, Copy, Join, Gather, Invert, Reduce, MatMul> primitive;
+  std::variant<Load, Map, Cast, Copy, Join, Gather, Invert, Reduce, MatMul, Factor, Quantize, Pack> primitive;
 };
 
 struct Plan {

@@ -99,6 +99,30 @@ void MeasureProduct(const OpenClDevice* device, int64_t m, int64_t k, int64_t n)
   std::puts(line.c_str());
 }
 
+void MeasureQuantization(const OpenClDevice* device) {
+  constexpr int64_t kWidth = 4096;
+  constexpr int64_t kSpan = Quantize::kMaxSpan;
+  constexpr int64_t kSpans = kWidth / kSpan;
+  const auto report = [&](const char* name, const char* unit, double count, const PlanBuilder& inputs,
+                          const std::function<StepId(PlanBuilder&)>& add) {
+    std::puts(std::format("{:28} {:7.1f} {}", name, count / SecondsOf(device, inputs, add), unit).c_str());
+  };
+  PlanBuilder inputs;
+  inputs.KeepInputsInMemory();
+  Quantize rows{inputs.Noise(kWidth * kWidth), inputs.Noise(kWidth), kWidth, kWidth, 32, 0, 4, kAffineGrid, true};
+  const StepId codes = inputs.Random(kU8, kCount);
+  // What they hold does not change the time, as long as it stays finite.
+  const StepId factors = inputs.Filled(kSpans * kSpan * kSpan, 0x1p-12F);
+  const auto quantize = [&](PlanBuilder& plan) { return plan.Quantized(rows); };
+  report("quantize: search", "million weights/s", 1e-6 * kWidth * kWidth, inputs, quantize);
+  rows.importance = factors;
+  rows.span = kSpan;
+  report("quantize: with feedback", "million weights/s", 1e-6 * kWidth * kWidth, inputs, quantize);
+  report("factor: 4 x 1024 x 1024", "GFLOP/s", 1e-9 * kSpans * kSpan * kSpan * kSpan / 3, inputs,
+         [&](PlanBuilder& plan) { return plan.Add(kF32, kSpans * kSpan * kSpan, Factor{factors, kSpans, kSpan}); });
+  report("pack", "GB/s", 1.5e-9 * kCount, inputs, [&](PlanBuilder& plan) { return plan.Packed(codes); });
+}
+
 }  // namespace
 
 void RunBenchmarks(const OpenClDevice* device) {
@@ -106,6 +130,7 @@ void RunBenchmarks(const OpenClDevice* device) {
   MeasureProduct(device, 4096, 16, 4096);
   for (const int64_t side : {1024, 2048}) MeasureProduct(device, side, side, side);
   if (device != nullptr && device->is_gpu) MeasureProduct(device, 4096, 4096, 4096);
+  MeasureQuantization(device);
 }
 
 }  // namespace whittle::kernels::check

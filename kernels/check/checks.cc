@@ -105,6 +105,26 @@ Results Products(PlanBuilder& plan, int64_t side) {
           plan.Multiplied({plan.Noise(0), plan.Noise(0), 1, 4, 0, 4})};
 }
 
+Results Searches(PlanBuilder& plan, int64_t side) {
+  const int64_t rows = std::min<int64_t>(side, 293);
+  const int64_t k = std::min<int64_t>(side, 203);
+  const StepId weights = plan.Copied(PlanBuilder::Permuted(plan.Weights(k * rows), {k, rows}, {1, 0}));
+  const StepId importance = plan.Noise(k);
+  const StepId records = plan.Quantized({weights, importance, rows, k, 16, 0, 4, kAffineGrid, true});
+  const int64_t record = plan.plan().steps[records].count / rows;
+  return {records, plan.Packed(plan.Copied(Strided(records, 0, {{k, 1}, {rows, record}}))),
+          plan.Quantized({weights, importance, rows, k, 32, 0, 4, kPositiveGrid, false}),
+          plan.Quantized({weights, importance, rows, k, 32, 0, 8, kSignedGrid, true})};
+}
+
+Results ErrorFeedback(PlanBuilder& plan, int64_t side) {
+  const int64_t rows = std::min<int64_t>(side, 293);
+  const int64_t span = side > kSmallSide ? 144 : 16;
+  const int64_t k = 2 * span - 5;
+  const StepId factors = plan.SomeFactors(2, span);
+  return {factors, plan.Quantized({plan.Weights(rows * k), factors, rows, k, 8, span, 4, kSignedGrid, true})};
+}
+
 Results FaultInChain(PlanBuilder& plan, int64_t side) {
   const StepId divisor = plan.Convert(plan.Random(kI8, side * side, -25), kI64);
   return {plan.Convert(plan.Apply(kDiv, {plan.Whole(plan.Random(kI64, side * side)), plan.Whole(divisor)}), kF32)};
@@ -149,7 +169,7 @@ std::vector<Variant> VariantsOf(const OpenClDevice* device, int64_t side) {
 }  // namespace
 
 int RunChecks(const OpenClDevice* device, bool is_brief) {
-  const std::array<std::pair<const char*, Results (*)(PlanBuilder&, int64_t)>, 8> cases = {
+  const std::array<std::pair<const char*, Results (*)(PlanBuilder&, int64_t)>, 10> cases = {
       {{"low-rank update", LowRankUpdate},
        {"broadcasts", Broadcasts},
        {"long chain", LongChain},
@@ -157,6 +177,8 @@ int RunChecks(const OpenClDevice* device, bool is_brief) {
        {"movements", Movements},
        {"reductions", Reductions},
        {"products", Products},
+       {"searches", Searches},
+       {"error feedback", ErrorFeedback},
        {"fault in a chain", FaultInChain}}};
   int failures = 0;
   for (const int64_t side : is_brief ? Sizes{kSmallSide} : Sizes{kSmallSide, kLargeSide}) {

@@ -53,4 +53,11 @@ StepId PlanBuilder::Apply(MapCode op, const std::vector<View>& operands) {
   return Add(plan_.steps[operands.front().array].type, operands.front().count(), Map{op, operands});
 }
 
+StepId PlanBuilder::SomeFactors(int64_t batch, int64_t size) {
+  const int64_t rows = 2 * size;
+  const StepId x = Weights(batch * rows * size);
+  const StepId gram = Multiplied({Copied(Permuted(x, {batch, rows, size}, {0, 2, 1})), x, batch, size, rows, size});
+  return Add(kF32, batch * size * size, Factor{gram, batch, size});
+}
+
 }  // namespace whittle::kernels::check

@@ -20,6 +20,8 @@ class PlanBuilder {
   // The same, with every bit of a float in use.
   StepId Noise(int64_t count);
 
+  StepId Filled(int64_t count, float value) { return Input(kF32, std::vector(count, value)); }
+
   View Whole(StepId id) const;
   // The array, seen with this shape, with its axes in another order.
   static View Permuted(StepId id, const Sizes& shape, const Sizes& order);
@@ -33,6 +35,13 @@ class PlanBuilder {
   StepId Multiplied(const MatMul& product) {
     return Add(plan_.steps[product.a].type, product.batch * product.m * product.n, product);
   }
+
+  StepId Quantized(const Quantize& rows) { return Add(kU8, rows.rows * rows.record_bytes(), rows); }
+  StepId Packed(StepId codes) { return Add(kU8, (plan_.steps[codes].count + 1) / 2, Pack{codes}); }
+  // Of the X'X of noise, with more rows than columns.
+  StepId SomeFactors(int64_t batch, int64_t size);
+  // Noise on both sides of zero.
+  StepId Weights(int64_t count) { return Apply(kSub, {Whole(Noise(count)), Whole(Noise(count))}); }
 
   // Otherwise the back ends must read the inputs, as they do those in files.
   void KeepInputsInMemory() { is_in_memory_ = true; }

@@ -88,6 +88,35 @@ struct Element {
     });
   }
 
+  // Its operand is symmetric, so the upper half is all that is read.
+  void operator()(const Factor& factor) const {
+    using Formulas = cpu::QuantizationFormulas<1>;
+    const int64_t row = i / factor.size % factor.size;
+    const int64_t column = i % factor.size;
+    const auto out = [&](int64_t y, int64_t x) { return At<float>(id, i + (y - row) * factor.size + x - column); };
+    if (column < row) return;
+    const float original = At<float>(factor.matrices, i);
+    float sum = original;
+    for (int64_t p = 0; p < row; ++p) sum = std::fma(-(out(p, row) * out(p, p)), out(p, column), sum);
+    At<float>(id, i) = column == row ? Formulas::AtLeast(sum, Formulas::LeastPivot(original)) : sum / out(row, row);
+  }
+
+  void operator()(const Quantize& rows) const {
+    using Formulas = cpu::QuantizationFormulas<1>;
+    for (int64_t span = 0; i % rows.record_bytes() == 0 && span < rows.spans(); ++span) {
+      Formulas::QuantizeSpan(Formulas::FormatOf(rows), span, 1,
+                             &At<float>(rows.weights, i / rows.record_bytes() * rows.k), &At<float>(rows.importance, 0),
+                             &At<uint8_t>(id, i));
+    }
+  }
+
+  void operator()(const Pack& pack) const {
+    const auto code = [&](int64_t place) {
+      return place < plan.steps[pack.codes].count ? At<uint8_t>(pack.codes, place) % 16 : 0;
+    };
+    At<uint8_t>(id, i) = static_cast<uint8_t>(code(2 * i) + 16 * code(2 * i + 1));
+  }
+
   const Plan& plan;
   const Step& step;
   std::vector<std::string>& arrays;

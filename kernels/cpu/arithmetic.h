@@ -23,6 +23,12 @@ class Arithmetic {
   }
   virtual FaultCode Reduce(MapCode op, const Items& items, std::byte* totals) { return Accumulate(op, items, totals); }
   virtual void MatMul(const Product& product) { Multiply(product); }
+  virtual void Factor(const float* matrix, int64_t size, float* factor) { FactorMatrix(matrix, size, factor); }
+  virtual void Quantize(const kernels::Quantize& rows, const float* weights, const float* importance,
+                        std::byte* records) {
+    QuantizeRows(rows, weights, importance, records);
+  }
+  virtual void Pack(const std::byte* codes, int64_t count, std::byte* out) { PackCodes(codes, count, out); }
 };
 
 }  // namespace whittle::kernels::cpu

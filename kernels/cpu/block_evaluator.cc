@@ -203,4 +203,44 @@ FaultCode BlockEvaluator::Compute(StepId /*id*/, const MatMul& product, const Bl
   return kNoFault;
 }
 
+template <class Make>
+void BlockEvaluator::InWholeUnits(const Block& block, int64_t unit, const Make& make) {
+  if (block.count == 0) return;
+  const int64_t first = block.first / unit;
+  const int64_t units = (block.first + block.count - 1) / unit + 1 - first;
+  std::byte* out = units * unit == block.count ? block.out : Borrow(units * unit, block.type);
+  make(first, units, out);
+  const int64_t width = ByteWidth(block.type);
+  if (out != block.out) std::memcpy(block.out, out + (block.first - first * unit) * width, block.count * width);
+}
+
+FaultCode BlockEvaluator::Compute(StepId /*id*/, const Factor& factor, const Block& block) {
+  const int64_t elements = factor.size * factor.size;
+  InWholeUnits(block, elements, [&](int64_t first, int64_t count, std::byte* out) {
+    std::byte* room = Borrow(elements, kF32);
+    for (int64_t i = 0; i < count && !failure_; ++i) {
+      const std::byte* matrix = Pull(factor.matrices, (first + i) * elements, elements, room);
+      if (!failure_) arithmetic_.Factor(As<float>(matrix), factor.size, As<float>(out) + i * elements);
+    }
+  });
+  return kNoFault;
+}
+
+FaultCode BlockEvaluator::Compute(StepId /*id*/, const Quantize& quantize, const Block& block) {
+  InWholeUnits(block, quantize.record_bytes(), [&](int64_t first, int64_t count, std::byte* out) {
+    Quantize part = quantize;
+    part.rows = count;
+    const std::byte* weights = Pull(part.weights, first * part.k, count * part.k, Borrow(count * part.k, kF32));
+    if (!failure_) arithmetic_.Quantize(part, As<float>(weights), As<float>(resident_[part.importance]), out);
+  });
+  return kNoFault;
+}
+
+FaultCode BlockEvaluator::Compute(StepId /*id*/, const Pack& pack, const Block& block) {
+  const int64_t count = std::min(2 * block.count, plan_.steps[pack.codes].count - 2 * block.first);
+  const std::byte* codes = Pull(pack.codes, 2 * block.first, count, Borrow(count, kU8));
+  if (!failure_) arithmetic_.Pack(codes, count, block.out);
+  return kNoFault;
+}
+
 }  // namespace whittle::kernels::cpu

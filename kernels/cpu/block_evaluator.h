@@ -33,6 +33,9 @@ class BlockEvaluator {
   void PullTransposed(const View& view, const Block& block);
   FaultCode ReducePart(const Reduce& reduce, const Rectangle& part, const Block& totals, const Block& room);
   std::span<const int64_t> Indices(StepId id) const;
+  // For a step that can only make whole units of this many elements. make(first unit, units, out) is called once.
+  template <class Make>
+  void InWholeUnits(const Block& block, int64_t unit, const Make& make);
 
   FaultCode Compute(StepId id, const Load& load, const Block& block);
   FaultCode Compute(StepId id, const Map& map, const Block& block);
@@ -43,6 +46,9 @@ class BlockEvaluator {
   FaultCode Compute(StepId id, const Invert& invert, const Block& block);
   FaultCode Compute(StepId id, const Reduce& reduce, const Block& block);
   FaultCode Compute(StepId id, const MatMul& product, const Block& block);
+  FaultCode Compute(StepId id, const Factor& factor, const Block& block);
+  FaultCode Compute(StepId id, const Quantize& quantize, const Block& block);
+  FaultCode Compute(StepId id, const Pack& pack, const Block& block);
 
   const Plan& plan_;
   const std::vector<const std::byte*>& resident_;

@@ -61,11 +61,14 @@ class CpuRun {
     constexpr int64_t kTaskElements = int64_t{1} << 16;
     constexpr double kMaxWorkOfOneTask = 0x1p22;
     const int64_t count = plan_.steps[id].count;
-    const int64_t block =
-        arithmetic_.block_elements() > 0 ? arithmetic_.block_elements() : schedule_[id].block_elements;
+    const bool has_own_size = arithmetic_.block_elements() == 0 || schedule_[id].makes_whole_units;
+    const int64_t block = has_own_size ? schedule_[id].block_elements : arithmetic_.block_elements();
     int64_t task = std::max(block, kTaskElements);
-    if (schedule_[id].work > kMaxWorkOfOneTask && count > 0 && count <= task)
+    if (schedule_[id].makes_whole_units) {
+      task = block;
+    } else if (schedule_[id].work > kMaxWorkOfOneTask && count > 0 && count <= task) {
       task = (count - 1) / std::ssize(crew_) + 1;
+    }
     return {.block_elements = block, .task_elements = task, .tasks = (count + task - 1) / task};
   }
 

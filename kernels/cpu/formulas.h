@@ -46,6 +46,27 @@ struct IntegerFormulas {
 #include "kernels/formulas/integer.inc"
 };
 
+template <int LANES>
+struct QuantizationFormulas : Conversions {
+  static constexpr int64_t MAX_BLOCK = Quantize::kMaxBlock;
+  static constexpr int64_t MAX_SPAN = Quantize::kMaxSpan;
+#define UNROLLED _Pragma("GCC unroll 8")
+#include "kernels/formulas/quantization.inc"
+#undef UNROLLED
+
+  static Format FormatOf(const Quantize& rows) {
+    return {.k = rows.k,
+            .record_bytes = rows.record_bytes(),
+            .scales_offset = rows.scales_offset(),
+            .zero_points_offset = rows.zero_points_offset(),
+            .block = static_cast<int>(rows.block),
+            .span = static_cast<int>(rows.span),
+            .bits = rows.bits,
+            .grid = rows.grid,
+            .has_half_scales = rows.has_half_scales};
+  }
+};
+
 #undef FORMULA
 #undef GLOBAL
 

@@ -52,6 +52,11 @@ struct Product {
 };
 void Multiply(const Product& product);
 
+// These three do the primitives of their names, on whole matrices and rows. `rows` has the format and the sizes.
+void FactorMatrix(const float* matrix, int64_t size, float* factor);
+void QuantizeRows(const Quantize& rows, const float* weights, const float* importance, std::byte* records);
+void PackCodes(const std::byte* codes, int64_t count, std::byte* out);
+
 // Where a row of a view starts, its last axis being the row.
 int64_t RowStart(const View& view, int64_t row);
 void CopyBlock(const View& view, const std::byte* array, const Block& block);

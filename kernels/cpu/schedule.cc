@@ -43,25 +43,28 @@ std::vector<Read> ReadsOf(const Plan& plan, const Step& step) {
       add_strips(view.array, strip.stride == 1 && !repeats ? strip.size : 0);
     }
   }
-  std::visit(Overloaded{
-                 [&](const Cast& cast) { reads = {{cast.from, Access::kInOrder}}; },
-                 [&](const Reduce& reduce) { reads = {{reduce.data.array, Access::kInStrips}}; },
-                 [&](const MatMul& product) { reads = {{product.a, Access::kRandom}, {product.b, Access::kRandom}}; },
-                 [&](const Invert& invert) { reads = {{invert.indices, Access::kRandom}}; },
-                 [&](const Gather& gather) {
-                   reads = {{gather.indices, Access::kRandom}};
-                   add_strips(gather.data.array,
-                              step.count <= plan.steps[gather.data.array].count ? gather.data.inner : 0);
-                 },
-                 [&](const Join& join) {
-                   for (const StepId part : join.parts) {
-                     if (join.rows > 1) add_strips(part, plan.steps[part].count / join.rows);
-                     if (join.rows <= 1) reads.push_back({part, Access::kInOrder});
-                   }
-                 },
-                 [](const auto&) {},
-             },
-             step.primitive);
+  std::visit(
+      Overloaded{
+          [&](const Cast& cast) { reads = {{cast.from, Access::kInOrder}}; },
+          [&](const Reduce& reduce) { reads = {{reduce.data.array, Access::kInStrips}}; },
+          [&](const MatMul& product) { reads = {{product.a, Access::kRandom}, {product.b, Access::kRandom}}; },
+          [&](const Factor& factor) { reads = {{factor.matrices, Access::kInOrder}}; },
+          [&](const Quantize& rows) { reads = {{rows.weights, Access::kInOrder}, {rows.importance, Access::kRandom}}; },
+          [&](const Pack& pack) { reads = {{pack.codes, Access::kInOrder}}; },
+          [&](const Invert& invert) { reads = {{invert.indices, Access::kRandom}}; },
+          [&](const Gather& gather) {
+            reads = {{gather.indices, Access::kRandom}};
+            add_strips(gather.data.array, step.count <= plan.steps[gather.data.array].count ? gather.data.inner : 0);
+          },
+          [&](const Join& join) {
+            for (const StepId part : join.parts) {
+              if (join.rows > 1) add_strips(part, plan.steps[part].count / join.rows);
+              if (join.rows <= 1) reads.push_back({part, Access::kInOrder});
+            }
+          },
+          [](const auto&) {},
+      },
+      step.primitive);
   return reads;
 }
 
@@ -69,6 +72,18 @@ std::vector<Read> ReadsOf(const Plan& plan, const Step& step) {
 bool IsCheap(const Plan& plan, const Step& step) {
   const auto* cast = std::get_if<Cast>(&step.primitive);
   return std::holds_alternative<Load>((cast == nullptr ? step : plan.steps[cast->from]).primitive);
+}
+
+// Zero unless the step can only make whole matrices or records. A block of it is then a number of those.
+int64_t WholeUnitsOf(const Step& step) {
+  if (const auto* factor = std::get_if<Factor>(&step.primitive)) return factor->size * factor->size;
+  const auto* quantize = std::get_if<Quantize>(&step.primitive);
+  if (quantize == nullptr) return 0;
+  // Many rows at once make a transposed weight cheap to read, and several blocks keep all threads at work.
+  constexpr int64_t kBand = 32;
+  constexpr int64_t kMaxElements = int64_t{1} << 20;
+  const int64_t rows = std::min(kMaxElements / quantize->k, quantize->rows / 4);
+  return std::max(rows / kBand, int64_t{1}) * kBand * quantize->record_bytes();
 }
 
 // Transpositions and products pay only on many whole rows at once. But each step that pulls them needs blocks as large.
@@ -95,6 +110,7 @@ void ChooseResidents(const Plan& plan, bool computes_strips, std::vector<Schedul
     Schedule& own = schedule[id];
     const Step& step = plan.steps[id];
     if (own.readers == 0) continue;
+    own.is_resident |= WholeUnitsOf(step) > 0;
     own.is_resident |= (own.readers > 1 && !IsCheap(plan, step)) || own.pull_depth >= kMaxPullDepth ||
                        (own.is_read_in_strips && std::ranges::any_of(ViewsOf(step), IsTransposition));
     own.is_resident |= own.is_read_in_strips && !computes_strips && !std::holds_alternative<Load>(step.primitive);
@@ -140,6 +156,8 @@ std::vector<Schedule> MakeSchedule(const Plan& plan, bool computes_strips) {
       if (!read.is_resident && !read.is_read_in_strips)
         own.block_elements = std::max(own.block_elements, read.block_elements);
     }
+    own.makes_whole_units = WholeUnitsOf(plan.steps[id]) > 0;
+    if (own.makes_whole_units) own.block_elements = WholeUnitsOf(plan.steps[id]);
   }
   return schedule;
 }

@@ -16,6 +16,7 @@ struct Schedule {
   int pull_depth = 0;
   bool is_resident = false;        // Computed whole at its turn, and not pulled by its reader.
   bool is_read_in_strips = false;  // Its reader jumps about, and takes some hundred elements each time.
+  bool makes_whole_units = false;  // Part of a block costs as much as all of it.
   StepId last_read = 0;            // The last turn at which it is read.
   std::optional<size_t> result;
 

@@ -14,5 +14,12 @@ enum MapCode {
   kMapCodeCount
 };
 
+// The numbers that a block's codes stand for, each being (code - zero point) * scale.
+enum GridCode {
+  kAffineGrid,    // Each block has a zero point of its own.
+  kSignedGrid,    // The zero point is the middle code, and a scale has either sign.
+  kPositiveGrid   // The same with positive scales only. The codes are stored less that zero point, in two's complement.
+};
+
 // Data for which runtimes have no agreed answer.
 enum FaultCode { kNoFault, kDivisionByZero, kOutOfRange, kNotANumber, kIndexOutOfRange, kFaultCodeCount };

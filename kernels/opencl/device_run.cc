@@ -271,6 +271,23 @@ class DeviceRun {
           batch_stride(product.b, product.k * product.n), buffers_[id]);
   }
 
+  void Launch(StepId id, const Step& /*step*/, const Factor& factor) {
+    const Program program = programs_.Factor();
+    Start(id, program, factor.batch * program.group_size, static_cast<cl_int>(factor.size), buffers_[factor.matrices],
+          buffers_[id]);
+  }
+
+  void Launch(StepId id, const Step& /*step*/, const Quantize& rows) {
+    Start(id, programs_.Quantize(rows), PiecesOver(rows.rows, tuning_.search.lanes) * rows.spans(), rows.rows, rows.k,
+          rows.spans(), static_cast<cl_int>(rows.span), rows.record_bytes(), rows.scales_offset(),
+          rows.zero_points_offset(), buffers_[rows.weights], buffers_[rows.importance], buffers_[id]);
+  }
+
+  void Launch(StepId id, const Step& step, const Pack& pack) {
+    Start(id, programs_.Move("pack", kU8), step.count, plan_.steps[pack.codes].count, buffers_[pack.codes],
+          buffers_[id]);
+  }
+
   Session& session_;
   const Programs& programs_;
   const Tuning& tuning_;

@@ -28,3 +28,9 @@ __kernel void invert(long index_count, __global const long* indices, long count,
   const long i = get_global_id(0);
   if (i < index_count && indices[i] >= 0 && indices[i] < count) atomic_max(&out[indices[i]], (int)i);
 }
+
+// For T of one byte. The last code of an odd count has no partner.
+__kernel void pack(long code_count, __global const T* codes, __global T* out) {
+  const long i = get_global_id(0);
+  if (2 * i < code_count) out[i] = (codes[2 * i] & 15) | (2 * i + 1 < code_count ? codes[2 * i + 1] << 4 : 0);
+}

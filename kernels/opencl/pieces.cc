@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/api/overloaded.h"
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/opencl/device_run.h"
@@ -44,6 +45,23 @@ Step LoadOf(const std::byte* start, ScalarCode type, int64_t rows, int64_t colum
 }
 
 Step LoadOf(const std::byte* start, ScalarCode type, int64_t count) { return LoadOf(start, type, 1, count, count); }
+Step LoadOf(const float* start, int64_t count) {
+  return LoadOf(reinterpret_cast<const std::byte*>(start), kF32, count);
+}
+
+// Whether the least part of a step that can be made by itself is too large.
+bool Overflows(const Plan& plan, const Step& step, int64_t piece_elements, int64_t largest_bytes) {
+  return std::visit(
+      Overloaded{
+          [&](const MatMul& product) { return product.k > piece_elements; },
+          [&](const Factor& factor) { return factor.size * factor.size * ByteWidth(kF32) > largest_bytes; },
+          [&](const Quantize& rows) {
+            return rows.record_bytes() > piece_elements || plan.steps[rows.importance].bytes() > largest_bytes;
+          },
+          [](const auto&) { return false; },
+      },
+      step.primitive);
+}
 
 // Each block is a small plan of its own.
 class DeviceArithmetic final : public cpu::Arithmetic {
@@ -97,6 +115,31 @@ class DeviceArithmetic final : public cpu::Arithmetic {
     }
   }
 
+  void Factor(const float* matrix, int64_t size, float* factor) override {
+    Run({LoadOf(matrix, size * size), {kF32, size * size, kernels::Factor{0, 1, size}}},
+        reinterpret_cast<std::byte*>(factor), size, size);
+  }
+
+  void Quantize(const kernels::Quantize& rows, const float* weights, const float* importance,
+                std::byte* records) override {
+    const int64_t record = rows.record_bytes();
+    kernels::Quantize part = rows;
+    part.weights = 0;
+    part.importance = 1;
+    for (int64_t row = 0; row < rows.rows; row += part.rows) {
+      part.rows = std::min(piece_elements_ / record, rows.rows - row);
+      Run({LoadOf(weights + row * rows.k, part.rows * rows.k),
+           LoadOf(importance, rows.span == 0 ? rows.k : rows.spans() * rows.span * rows.span),
+           {kU8, part.rows * record, part}},
+          records + row * record, record, record);
+    }
+  }
+
+  void Pack(const std::byte* codes, int64_t count, std::byte* out) override {
+    const int64_t bytes = (count + 1) / 2;
+    Run({LoadOf(codes, kU8, count), {kU8, bytes, kernels::Pack{0}}}, out, bytes, bytes);
+  }
+
  private:
   // Puts the last step's array into rows of the host's memory.
   FaultCode Run(std::vector<Step> steps, std::byte* out, int64_t columns, int64_t pitch) {
@@ -125,8 +168,7 @@ std::expected<void, Failure> RunInPieces(Session& session, const Plan& plan, con
   // A reduction holds two rows of the widest type in one buffer.
   const int64_t piece_elements = std::clamp<int64_t>(session.largest_bytes() / 16, 1, kMaxElements);
   for (StepId id = 0; id < plan.steps.size(); ++id) {
-    const auto* product = std::get_if<MatMul>(&plan.steps[id].primitive);
-    if (product != nullptr && product->k > piece_elements) {
+    if (Overflows(plan, plan.steps[id], piece_elements, session.largest_bytes())) {
       return std::unexpected(
           Failure{.kind = Failure::Kind::kTooLarge,
                   .step = id,

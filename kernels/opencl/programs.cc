@@ -17,6 +17,12 @@ bool IsReal(ScalarCode type) { return type == kF32 || type == kF64; }
 // Moving data needs only its width, so types of one width share a program.
 std::string WordName(ScalarCode type) { return "U" + std::to_string(ByteWidth(type) * 8); }
 
+std::string QuantizationFormulas(int lanes, int64_t max_block, int64_t max_span) {
+  std::string source = Define("GLOBAL", "__global") + Define("UNROLLED", "_Pragma(\"unroll\")") +
+                       Define("LANES", lanes) + Define("MAX_BLOCK", max_block) + Define("MAX_SPAN", max_span);
+  return source.append(embedded::conversions).append(embedded::quantization);
+}
+
 }  // namespace
 
 std::string TypeName(ScalarCode type) {
@@ -82,6 +88,20 @@ Program Programs::MatMul(ScalarCode type, int64_t k) const {
                        Define("ROWS", sizes.rows) + Define("VECTORS", sizes.vectors) +
                        Define("DEPTH", k < sizes.depth ? kMinDepth : sizes.depth);
   return Of("matmul", source.append(embedded::matmul), sizes.group_across * sizes.group_down);
+}
+
+Program Programs::Factor() const {
+  return Of("factor", QuantizationFormulas(1, Quantize::kMaxBlock, Quantize::kMaxSpan).append(embedded::factor),
+            tuning_.factor_group);
+}
+
+// With the block's size a constant, a GPU can keep the block in registers.
+Program Programs::Quantize(const kernels::Quantize& format) const {
+  std::string source =
+      QuantizationFormulas(tuning_.search.lanes, format.block, format.span > 0 ? Quantize::kMaxSpan : format.block) +
+      Define("HAS_SPAN", format.span > 0 ? 1 : 0) + Define("BITS", format.bits) + Define("GRID", format.grid) +
+      Define("HAS_HALF_SCALES", format.has_half_scales ? 1 : 0);
+  return Of("quantize", source.append(embedded::quantize), tuning_.search.group);
 }
 
 }  // namespace whittle::kernels::opencl

@@ -35,6 +35,8 @@ class Programs {
   Program Transpose(ScalarCode type) const;
   Program Reduce(std::string entry_point, MapCode op, ScalarCode in, ScalarCode out) const;
   Program MatMul(ScalarCode type, int64_t k) const;
+  Program Factor() const;
+  Program Quantize(const kernels::Quantize& format) const;
 
  private:
   Tuning tuning_;

@@ -15,7 +15,9 @@ struct Tuning {
             .busy_items = 1 << 13,
             .tile = 64,
             .tile_rows_at_once = 64,
-            .product = {.group_across = 8, .group_down = 16, .rows = 8, .vectors = 2, .depth = 128}};
+            .product = {.group_across = 8, .group_down = 16, .rows = 8, .vectors = 2, .depth = 128},
+            .search = {.lanes = 32, .group = 1},
+            .factor_group = 1};
   }
 
   int group = 256;               // Work-items in a group.
@@ -33,6 +35,13 @@ struct Tuning {
     int vectors = 2;
     int depth = 16;  // Of the tiles in local memory.
   } product;
+
+  // A work-item of a search takes `lanes` rows side by side.
+  struct Search {
+    int lanes = 1;
+    int group = 64;
+  } search;
+  int factor_group = 256;
 
   // A chain's own kernel takes up to a second to build, so smaller arrays go step by step through general ones.
   int64_t min_chain_elements = 1 << 16;
