@@ -21,6 +21,8 @@ class Publisher;
 
 // At every instant `output` is the old model or the new one, whole, and a failure leaves nothing. No file of the input
 // is replaced unless that is asked for, and no data file that another model may need. A dry run needs no output.
+// With variants, `output` is a folder, which is made if need be. They are named after the input, as in "model_q4.onnx".
+// The summary has one for each, and a variant that failed is an error only if all did.
 struct Request {
   std::filesystem::path input;
   std::filesystem::path output;

@@ -7,13 +7,14 @@ set_source_files_properties(api/report.cc PROPERTIES COMPILE_DEFINITIONS WHITTLE
 file(GLOB sources CONFIGURE_DEPENDS
   sym/*.cc tensor/*.cc ir/*.cc ops/*.cc numpy/*.cc onnx/*.cc fold/*.cc infer/*.cc rewrite/*.cc axes/*.cc rules/*.cc
   passes/*.cc targets/*/*.cc opset/*.cc interface/*.cc runtime/*.cc verify/*.cc measure/*.cc convert/*.cc
-  pipeline/*.cc job/*.cc)
+  quantize/*.cc pipeline/*.cc job/*.cc)
 add_library(whittle_core STATIC ${sources})
 target_link_libraries(whittle_core
   PUBLIC whittle_base whittle_kernels
   PRIVATE Boost::headers ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf libzip::zip)
-# Its loops run over every value of a model that is measured, and must become vector code.
-set_source_files_properties(tensor/magnitudes.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+# Their loops run over every weight or value of a model that is measured, and must become vector code.
+set_source_files_properties(tensor/magnitudes.cc quantize/inputs.cc quantize/matrix.cc quantize/smoothing.cc
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 
 # For onnx/onnx_schemas.cc: a line for each schema of the standard domain.
 find_file(ONNX_OPERATOR_SETS onnx/defs/operator_sets.h REQUIRED)

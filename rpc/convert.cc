@@ -15,6 +15,7 @@ static_assert(static_cast<int>(Numerics::kExact) + 1 == v1::Numerics_MAX);
 static_assert(static_cast<int>(Weights::kSame) + 1 == v1::Weights_MAX);
 static_assert(static_cast<int>(Target::kShader) + 1 == v1::Target_MAX);
 static_assert(static_cast<int>(Precision::kFloat32) + 1 == v1::Dtype_MAX);
+static_assert(static_cast<int>(WeightType::kInt4) + 1 == v1::Quantize_MAX);
 static_assert(static_cast<int>(Stage::kMeasuring) + 1 == v1::Stage_MAX);
 static_assert(static_cast<int>(OutputError::Metric::kDisagreement) + 1 == v1::OutputError::Metric_MAX);
 static_assert(static_cast<int>(Verdict::kNotChecked) + 1 == v1::Verdict_MAX);
@@ -130,6 +131,30 @@ void Fill(const Conversion& from, v1::Conversion& to) {
   for (const LayerRange& layer : from.layers) Fill(layer, *to.add_layers());
 }
 
+void Fill(const QuantizedWeight& from, v1::QuantizedWeight& to) {
+  to.set_name(from.name);
+  to.set_elements(from.elements);
+  to.set_bits(from.bits);
+  to.set_bytes(from.bytes);
+  to.set_error_share(from.error_share);
+  to.set_form(from.form);
+  to.set_reason(from.reason);
+}
+
+void Fill(const Quantization& from, v1::Quantization& to) {
+  to.set_int4_weights(Narrow(from.int4_weights));
+  to.set_int8_weights(Narrow(from.int8_weights));
+  to.set_kept_weights(Narrow(from.kept_weights));
+  to.set_input_bytes(from.input_bytes);
+  to.set_output_bytes(from.output_bytes);
+  to.set_tied_weights(Narrow(from.tied_weights));
+  to.set_smoothed_inputs(Narrow(from.smoothed_inputs));
+  to.set_row_scaled_inputs(Narrow(from.row_scaled_inputs));
+  to.set_error_feedback(from.has_error_feedback);
+  to.set_measuring_runs(Narrow(from.measuring_runs));
+  for (const QuantizedWeight& weight : from.weights) Fill(weight, *to.add_weights());
+}
+
 void Fill(const Explanation& from, v1::Explanation& to) {
   to.set_reason(from.reason);
   to.set_flag(from.flag);
@@ -188,6 +213,10 @@ void Fill(const Options& from, v1::Options& to) {
   to.set_calibration_file(Printable(from.calibration_file));
   if (from.max_error) to.set_max_error(*from.max_error);
   for (const std::string& name : from.keep_precision) to.add_keep_precision(Printable(name));
+  to.set_quantize(EnumToProto<v1::Quantize>(from.quantize));
+  if (from.block_size) to.set_block_size(Narrow(*from.block_size));
+  for (const std::string& name : from.variants) to.add_variants(Printable(name));
+  for (const std::string& name : from.variant_data_file_names) to.add_variant_data_file_names(Printable(name));
 }
 
 }  // namespace
@@ -195,28 +224,34 @@ void Fill(const Options& from, v1::Options& to) {
 Result<Options> FromProto(const v1::Options& proto) {
   if (!proto.unknown_fields().empty() || !v1::Device_IsValid(proto.device()) ||
       !v1::Numerics_IsValid(proto.numerics()) || !v1::Weights_IsValid(proto.weights()) ||
-      !v1::Target_IsValid(proto.target()) || !v1::Dtype_IsValid(proto.dtype())) {
+      !v1::Target_IsValid(proto.target()) || !v1::Dtype_IsValid(proto.dtype()) ||
+      !v1::Quantize_IsValid(proto.quantize())) {
     return Fail(Reason::kOptionInvalid, "the request has an option that version " + std::string(Version()) +
                                             " does not know; leave it out, or upgrade the server");
   }
-  Options options{.numerics = EnumFromProto<Numerics>(proto.numerics()),
-                  .weights = EnumFromProto<Weights>(proto.weights()),
-                  .skip = {proto.skip().begin(), proto.skip().end()},
-                  .only = {proto.only().begin(), proto.only().end()},
-                  .target = EnumFromProto<Target>(proto.target()),
-                  .keeps_training = proto.keep_training(),
-                  .freezes_initializers = proto.freeze_initializers(),
-                  .keep = {proto.keep().begin(), proto.keep().end()},
-                  .verifies = proto.verify() || proto.allow_unverified() || proto.has_rtol() || proto.has_atol(),
-                  .allows_unverified = proto.allow_unverified(),
-                  .is_dry_run = proto.dry_run(),
-                  .inputs = {proto.inputs().begin(), proto.inputs().end()},
-                  .outputs = {proto.outputs().begin(), proto.outputs().end()},
-                  .unused_outputs = {proto.unused_output().begin(), proto.unused_output().end()},
-                  .precision = EnumFromProto<Precision>(proto.dtype()),
-                  .converts_io = proto.convert_io(),
-                  .calibration_file = proto.calibration_file(),
-                  .keep_precision = {proto.keep_precision().begin(), proto.keep_precision().end()}};
+  Options options{
+      .numerics = EnumFromProto<Numerics>(proto.numerics()),
+      .weights = EnumFromProto<Weights>(proto.weights()),
+      .skip = {proto.skip().begin(), proto.skip().end()},
+      .only = {proto.only().begin(), proto.only().end()},
+      .target = EnumFromProto<Target>(proto.target()),
+      .keeps_training = proto.keep_training(),
+      .freezes_initializers = proto.freeze_initializers(),
+      .keep = {proto.keep().begin(), proto.keep().end()},
+      .verifies = proto.verify() || proto.allow_unverified() || proto.has_rtol() || proto.has_atol(),
+      .allows_unverified = proto.allow_unverified(),
+      .is_dry_run = proto.dry_run(),
+      .inputs = {proto.inputs().begin(), proto.inputs().end()},
+      .outputs = {proto.outputs().begin(), proto.outputs().end()},
+      .unused_outputs = {proto.unused_output().begin(), proto.unused_output().end()},
+      .precision = EnumFromProto<Precision>(proto.dtype()),
+      .converts_io = proto.convert_io(),
+      .calibration_file = proto.calibration_file(),
+      .keep_precision = {proto.keep_precision().begin(), proto.keep_precision().end()},
+      .quantize = EnumFromProto<WeightType>(proto.quantize()),
+      .variants = {proto.variants().begin(), proto.variants().end()},
+      .variant_data_file_names = {proto.variant_data_file_names().begin(), proto.variant_data_file_names().end()}};
+  if (proto.has_block_size()) options.block_size = proto.block_size();
   if (proto.has_max_error()) options.max_error = proto.max_error();
   if (proto.has_rtol()) options.relative_tolerance = proto.rtol();
   if (proto.has_atol()) options.absolute_tolerance = proto.atol();
@@ -257,6 +292,10 @@ v1::Summary ToProto(const Summary& summary) {
   for (const InterfaceChange& change : summary.interface_changes) Fill(change, *proto.add_interface_changes());
   if (summary.conversion) Fill(*summary.conversion, *proto.mutable_conversion());
   if (summary.accuracy) *proto.mutable_accuracy() = ToProto(*summary.accuracy);
+  if (summary.quantization) Fill(*summary.quantization, *proto.mutable_quantization());
+  if (summary.failure) *proto.mutable_failure() = ToProto(*summary.failure);
+  proto.set_variant(summary.variant);
+  for (const Summary& variant : summary.variants) *proto.add_variants() = ToProto(variant);
   return proto;
 }
 
@@ -309,10 +348,15 @@ void AddRewrites(std::span<const RewriteInfo> rewrites, v1::GetCapabilitiesRespo
   }
 }
 
+void EventObserver::Send(v1::Event& event) const {
+  event.set_variant(variant_);
+  send_(event);
+}
+
 void EventObserver::OnStage(Stage stage) {
   v1::Event event;
   event.mutable_progress()->set_stage(EnumToProto<v1::Stage>(stage));
-  send_(event);
+  Send(event);
 }
 
 void EventObserver::OnMeasuring(const MeasuringProgress& progress) {
@@ -322,7 +366,7 @@ void EventObserver::OnMeasuring(const MeasuringProgress& progress) {
   proto.set_run(progress.run);
   proto.set_trial(progress.trial);
   proto.set_trials(progress.trials);
-  send_(event);
+  Send(event);
 }
 
 void EventObserver::OnPass(const PassStatistics& statistics) {
@@ -335,19 +379,19 @@ void EventObserver::OnPass(const PassStatistics& statistics) {
   Fill(statistics.output, *proto.mutable_output());
   for (const RuleStatistics& rule : statistics.rules) Fill(rule, *proto.add_rules());
   for (const FoldStatistics& fold : statistics.folds) Fill(fold, *proto.add_folds());
-  send_(event);
+  Send(event);
 }
 
 void EventObserver::OnRejection(const Summary& summary) {
   v1::Event event;
   *event.mutable_rejection() = ToProto(summary);
-  send_(event);
+  Send(event);
 }
 
 void EventObserver::OnWarning(const Warning& warning) {
   v1::Event event;
   Fill(warning, *event.mutable_warning());
-  send_(event);
+  Send(event);
 }
 
 }  // namespace whittle

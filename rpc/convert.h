@@ -25,6 +25,10 @@ class EventObserver final : public Observer {
  public:
   explicit EventObserver(std::function<void(const v1::Event&)> send) : send_(std::move(send)) {}
 
+  // Empty until the work on the first variant begins.
+  const std::string& variant() const { return variant_; }
+
+  void OnVariant(std::string_view name) override { variant_ = name; }
   void OnStage(Stage stage) override;
   void OnMeasuring(const MeasuringProgress& progress) override;
   void OnPass(const PassStatistics& statistics) override;
@@ -32,7 +36,10 @@ class EventObserver final : public Observer {
   void OnRejection(const Summary& summary) override;
 
  private:
+  void Send(v1::Event& event) const;
+
   std::function<void(const v1::Event&)> send_;
+  std::string variant_;
 };
 
 }  // namespace whittle

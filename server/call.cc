@@ -31,10 +31,8 @@ class Call {
     v1::Summary summary = WHITTLE_TRY(Run());
     WHITTLE_TRY(received_.space->Recount());
     WHITTLE_TRY(received_.space->KeepOnlyResult());
-    Note(summary);
-    facilities_.metrics.CountJob(summary);
     const Stopwatch stopwatch;
-    const Result<> sent = SendResult(std::move(summary));
+    const Result<> sent = SendResults(summary);
     caller_.record.mutable_stages()->set_downloading(SecondsOf(stopwatch.elapsed()));
     return sent;
   }
@@ -67,9 +65,10 @@ class Call {
   Result<> Relay(std::optional<Reply> reply, bool another_follows) {
     if (caller_.stream.has_gone()) return caller_.stream.Departure();
     if (!reply) return since_last_event_.elapsed() < kHeartbeat ? Result<>() : Send(progress_);
+    if (reply->event().has_pass_statistics()) facilities_.metrics.CountPass(reply->event().pass_statistics());
     if (reply->event().has_rejection()) Note(*reply->mutable_event()->mutable_rejection());
     if (!reply->event().has_progress()) return Send(std::move(*reply->mutable_event()), another_follows);
-    *progress_.mutable_progress() = reply->event().progress();
+    progress_ = reply->event();
     progress_.mutable_progress()->set_job_id(caller_.record.job_id());
     return Send(progress_, another_follows);
   }
@@ -92,28 +91,33 @@ class Call {
     if (summary.has_verification()) caller_.record.set_verdict(v1::Verdict_Name(summary.verification().verdict()));
   }
 
-  Result<> SendResult(v1::Summary summary) {
-    if (!received_.request.options().dry_run()) WHITTLE_TRY(SendFiles(summary.output()));
-    v1::Event event;
-    *event.mutable_summary() = std::move(summary);
-    WHITTLE_TRY(Send(std::move(event)));
+  Result<> SendResults(v1::Summary& summary) {
+    Parts parts(received_.space->files().result);
+    if (summary.variants().empty()) WHITTLE_TRY(SendResult(summary, parts));
+    for (v1::Summary& variant : *summary.mutable_variants()) WHITTLE_TRY(SendResult(variant, parts));
     return caller_.stream.Flush(limits().download_stall);
   }
 
-  Result<> SendFiles(const v1::ModelSummary& result) {
+  Result<> SendResult(v1::Summary& summary, Parts& parts) {
+    Note(summary);
+    if (!summary.has_failure()) facilities_.metrics.CountResult(summary);
     v1::Event event;
-    *event.mutable_manifest()->mutable_files() = result.files();
-    WHITTLE_TRY(Send(std::move(event), /*another_follows=*/true));
-    Parts parts(received_.space->files().result);
-    for (const v1::File& file : result.files())
-      WHITTLE_TRY(SendFile(*parts.NextToRead(file.name(), file.size_bytes())));
-    return {};
+    event.set_variant(summary.variant());
+    if (!received_.request.options().dry_run() && !summary.has_failure()) {
+      *event.mutable_manifest()->mutable_files() = summary.output().files();
+      WHITTLE_TRY(Send(event, /*another_follows=*/true));
+      for (const v1::File& file : summary.output().files())
+        WHITTLE_TRY(SendFile(*parts.NextToRead(file.name(), file.size_bytes()), summary.variant()));
+    }
+    *event.mutable_summary() = summary;
+    return Send(std::move(event));
   }
 
-  Result<> SendFile(const File& file) {
+  Result<> SendFile(const File& file, const std::string& variant) {
     for (int64_t offset = 0; offset < file.size(); offset += kChunkBytes) {
       const int64_t length = std::min(kChunkBytes, file.size() - offset);
       v1::Event event;
+      event.set_variant(variant);
       v1::Chunk& chunk = *event.mutable_chunk();
       chunk.set_file(file.label());
       chunk.set_offset_bytes(offset);

@@ -179,13 +179,14 @@ void Metrics::CountCall(const CallRecord& record) {
   families_->Calls(record.method(), record.code(), record.reason()).Increment();
 }
 
-void Metrics::CountJob(const v1::Summary& summary) {
-  for (const v1::PassTotal& pass : summary.passes()) {
-    families_->pass_seconds.Add({{"pass", pass.pass_name()}}).Increment(SecondsOf(pass.duration()));
-  }
-  for (const v1::FoldStatistics& fold : summary.folds()) {
+void Metrics::CountPass(const v1::PassStatistics& pass) {
+  families_->pass_seconds.Add({{"pass", pass.pass_name()}}).Increment(SecondsOf(pass.duration()));
+  for (const v1::FoldStatistics& fold : pass.folds()) {
     families_->folded_nodes.Add({{"backend", fold.backend()}}).Increment(fold.nodes());
   }
+}
+
+void Metrics::CountResult(const v1::Summary& summary) {
   families_->nodes_removed.Increment(summary.input().size().nodes() - summary.output().size().nodes());
 }
 

@@ -48,7 +48,8 @@ class Metrics {
 
   void Describe(const v1::GetCapabilitiesResponse& capabilities);
   void CountCall(const CallRecord& record);
-  void CountJob(const v1::Summary& summary);
+  void CountPass(const v1::PassStatistics& pass);
+  void CountResult(const v1::Summary& summary);
   void CountQueueWait(Duration wait);
   void CountRestart(RestartCause cause);
 

@@ -35,11 +35,12 @@ declare -A may_include=(
   [core/verify]='core/numpy/|core/onnx/(import|metadata)\.h|core/runtime/(session|types)\.h'
   [core/measure]='core/(numpy|verify)/|core/onnx/export\.h|core/runtime/(measuring|session|types)\.h'
   [core/convert]='core/fold/|boost/(graph|pending)/'
+  [core/quantize]='core/fold/|core/convert/holds\.h|boost/pending/'
   [core/pipeline]='core/(onnx|fold|infer|rewrite|rules|passes|targets|opset|interface|runtime)/'
   [core/job]='core/'
   [rpc]='fmt/|core/(base|api)/|absl/|CLI/|google/|grpcpp/|openssl/|whittle/'
   [server]="$programs|boost/|grpc/|openssl/|prometheus/"
-  [client]=$programs
+  [client]="$programs|boost/json/"
 )
 for layer in "${!may_include[@]}"; do
   [[ $layer == core/* ]] || continue

@@ -1,19 +1,19 @@
 #!/usr/bin/env bash
-# Starts a server, and optimizes a model through it with its constants folded on OpenCL.
+# Starts a server, and has it make five variants of a model, with their weights computed on OpenCL.
 # usage: demo.sh [MODEL]
 set -euo pipefail
 tools=$(dirname "$(realpath "$0")")
 build=${WHITTLE_BUILD_DIR:-$(dirname "$tools")/build}
 folder=${WHITTLE_DEMO_DIR:-$build/demo}
-voice=en_US-ljspeech-medium.onnx
-url=${HF_ENDPOINT:-https://huggingface.co}/rhasspy/piper-voices/resolve/main/en/en_US/ljspeech/medium/$voice
+published=all-MiniLM-L6-v2
+url=${HF_ENDPOINT:-https://huggingface.co}/Xenova/$published/resolve/main/onnx/model.onnx
 mkdir -p "$folder"
 
-# Sets `model` to the published voice, which is downloaded once, or to the sample.
+# Sets `model` to the published one, which is downloaded once, or to the sample.
 choose_model() {
-  model=${WHITTLE_CACHE:-$folder}/models/$voice
+  model=${WHITTLE_CACHE:-$folder}/models/$published/model.onnx
   [[ -f $model ]] && return
-  echo "Downloading a Piper text-to-speech voice (63 MB) from Hugging Face"
+  echo "Downloading the sentence encoder $published (90 MB) from Hugging Face"
   if curl --fail --location --progress-bar --connect-timeout 10 --speed-limit 1000 --speed-time 60 --create-dirs \
     --output "$model.partial" "$url"; then
     mv "$model.partial" "$model"
@@ -40,6 +40,6 @@ start_server() {
 
 if [[ $# -gt 0 ]]; then model=$1; else choose_model; fi
 start_server
-result=$folder/$(basename "$model" .onnx).optimized.onnx
 printf '\nOptimizing %s through whittled at %s\n\n' "$model" "$address"
-"$build/bin/whittle" optimize "$model" -o "$result" --server "$address" --device opencl
+"$build/bin/whittle" optimize "$model" -o "$folder/variants" --variants fp32,fp16,q8,q4,q4f16 --target onnxruntime \
+  --server "$address" --device opencl

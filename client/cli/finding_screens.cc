@@ -36,7 +36,46 @@ std::string RegionsScreen(const v1::Conversion& conversion) {
   return text + "\n";
 }
 
+std::string KeptWeightsScreen(const v1::Quantization& quantization) {
+  if (quantization.kept_weights() == 0) return "";
+  std::string text = "Which weights were not quantized, and why:\n";
+  for (const v1::QuantizedWeight& weight : quantization.weights()) {
+    if (!weight.reason().empty())
+      text += fmt::format("  {} ({}): {}\n", Printable(weight.name()), FormatBytes(weight.bytes()),
+                          Printable(weight.reason()));
+  }
+  return text + "\n";
+}
+
 }  // namespace
+
+std::string QuantizationScreen(const v1::Summary& summary) {
+  if (!summary.has_quantization()) return "";
+  const std::string measures = MeasuresOf(summary.quantization());
+  return Sentence(summary.quantization()) + "\n" + (measures.empty() ? "" : "  with " + measures + "\n");
+}
+
+std::string VariantsScreen(const v1::Summary& summary) {
+  Table table("llrrrrl");
+  table.Add({"variant", "file", "nodes", "size", "of input", "error"});
+  const v1::Accuracy* measured = nullptr;
+  for (const v1::Summary& variant : summary.variants()) {
+    if (variant.has_failure()) {
+      table.Add({Printable(variant.variant()), "(" + OutcomeOf(variant) + ")"});
+      continue;
+    }
+    const int64_t bytes = TotalBytes(variant.output());
+    const double percent = 100.0 * static_cast<double>(bytes) / static_cast<double>(TotalBytes(variant.input()));
+    table.Add({Printable(variant.variant()), Printable(variant.output().files(0).name()),
+               fmt::to_string(variant.output().size().nodes()), FormatBytes(bytes), fmt::format("{:.1f}%", percent),
+               MainErrorOf(variant)});
+    if (!variant.accuracy().outputs().empty()) measured = &variant.accuracy();
+  }
+  if (measured == nullptr) return table.ToString();
+  return table.ToString() + fmt::format("The error is that of {} ({}), on {} inputs.\n",
+                                        Quoted(measured->outputs(0).name()), MetricOf(measured->outputs(0)),
+                                        measured->real_inputs() ? "the given" : "made-up");
+}
 
 std::string ConversionScreen(const v1::Summary& summary) {
   if (!summary.has_conversion()) return "";
@@ -74,9 +113,10 @@ std::string AccuracyScreen(const v1::Summary& summary) {
 std::string VerificationScreen(const v1::Summary& summary) {
   if (!summary.has_verification()) return "";
   const v1::Verification& verification = summary.verification();
-  std::string text =
-      (summary.has_conversion() || summary.has_accuracy() ? "Verification before the conversion: " : "Verification: ") +
-      VerdictWord(verification.verdict());
+  std::string text = (summary.has_conversion() || summary.has_quantization() || summary.has_accuracy()
+                          ? "Verification before the conversion: "
+                          : "Verification: ") +
+                     VerdictWord(verification.verdict());
   if (verification.outputs().empty()) return text + "\n";
   text += fmt::format(", on {} of inputs in ONNX Runtime {} ({})\n", Counted(verification.trials_size(), "set"),
                       Printable(verification.runtime_version()), FormatSeconds(SecondsOf(verification.duration())));
@@ -102,7 +142,7 @@ std::string InterfaceScreen(const v1::Summary& summary) {
 }
 
 std::string ExplanationScreen(const v1::Summary& summary) {
-  std::string text = RegionsScreen(summary.conversion());
+  std::string text = KeptWeightsScreen(summary.quantization()) + RegionsScreen(summary.conversion());
   if (summary.explanations().empty()) return text + "No rule found a node that it had to leave.\n";
   text += "What stayed, and why:\n";
   for (const v1::Explanation& each : summary.explanations()) {
@@ -118,14 +158,18 @@ std::string FolderScreen(const v1::FolderReport& report) {
   Table table("llrrrr");
   table.Add({"model", "outcome", "nodes", "after", "bytes", "after"});
   for (const v1::FolderEntry& model : report.models()) {
-    const v1::Summary& summary = model.summary();
-    std::vector<std::string> row = {Printable(model.path()), OutcomeOf(summary)};
-    if (!summary.has_failure()) {
-      row.append_range(std::array{fmt::to_string(summary.input().size().nodes()),
-                                  fmt::to_string(summary.output().size().nodes()),
-                                  FormatBytes(TotalBytes(summary.input())), FormatBytes(TotalBytes(summary.output()))});
+    for (const v1::Summary* result : ResultsOf(model.summary())) {
+      const v1::Summary& summary = *result;
+      std::vector<std::string> row = {
+          Printable(model.path()) + (summary.variant().empty() ? "" : " as " + Printable(summary.variant())),
+          OutcomeOf(summary)};
+      if (!summary.has_failure()) {
+        row.append_range(
+            std::array{fmt::to_string(summary.input().size().nodes()), fmt::to_string(summary.output().size().nodes()),
+                       FormatBytes(TotalBytes(summary.input())), FormatBytes(TotalBytes(summary.output()))});
+      }
+      table.Add(std::move(row));
     }
-    table.Add(std::move(row));
   }
   return table.ToString();
 }

@@ -9,6 +9,8 @@ namespace whittle::cli {
 
 std::string VerificationScreen(const v1::Summary& summary);
 std::string ConversionScreen(const v1::Summary& summary);
+std::string QuantizationScreen(const v1::Summary& summary);
+std::string VariantsScreen(const v1::Summary& summary);
 std::string AccuracyScreen(const v1::Summary& summary);
 std::string InterfaceScreen(const v1::Summary& summary);
 std::string ExplanationScreen(const v1::Summary& summary);

@@ -3,6 +3,8 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "client/cli/wording.h"
 #include "core/base/text.h"
 
@@ -49,6 +51,11 @@ Html Html::Raw(std::string markup) {
 Html Tag(std::string_view name, const Html& content, std::string_view classes) {
   const std::string attribute = classes.empty() ? "" : fmt::format(R"( class="{}")", classes);
   return Html::Raw(fmt::format("<{0}{1}>{2}</{0}>", name, attribute, content.markup()));
+}
+
+Html Bar(std::string_view kind, double value, double largest) {
+  const double percent = largest > 0 ? 100 * std::max(value, 0.0) / largest : 0;
+  return Html::Raw(fmt::format(R"(<div class="bar {}" style="width:{:.1f}%"></div>)", kind, percent));
 }
 
 HtmlTable::HtmlTable(std::string_view kinds, const std::vector<std::string_view>& headings) : kinds_(kinds) {

@@ -32,6 +32,9 @@ inline Html Tag(std::string_view name, std::string_view text, std::string_view c
 
 inline Html Section(std::string_view title, const Html& body) { return Tag("section", Tag("h3", title) + body); }
 
+// The kind is ours.
+Html Bar(std::string_view kind, double value, double largest);
+
 class HtmlTable {
  public:
   // One letter for each column: 'l' for text, 'r' for a number, and 'b' for a bar.

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "client/cli/wording.h"
+#include "core/base/text.h"
 
 namespace whittle::cli {
 namespace {
@@ -87,6 +88,26 @@ Html AccuracySection(const v1::Accuracy& accuracy) {
                                                    accuracy.overflow_magnitude()));
   return Section("Accuracy", table.ToHtml() + overflow +
                                  Tag("p", fmt::format("Inputs: {}", fmt::join(accuracy.trials(), "; ")), "note"));
+}
+
+Html QuantizationSection(const v1::Summary& summary) {
+  if (!summary.has_quantization()) return {};
+  const v1::Quantization& quantization = summary.quantization();
+  double largest = 0;
+  for (const v1::QuantizedWeight& weight : quantization.weights()) largest = std::max(largest, weight.error_share());
+  HtmlTable table("lrlrrb", {"weight", "bits", "stored", "size", "share of the error", ""});
+  for (const v1::QuantizedWeight& weight : quantization.weights()) {
+    table.Add({Html(weight.name()), Html(fmt::to_string(weight.bits())),
+               Html(weight.form() + (weight.reason().empty() ? "" : ": " + weight.reason())),
+               Html(FormatBytes(weight.bytes())), Html(fmt::format("{:.1f}%", 100 * weight.error_share())),
+               Bar("time", weight.error_share(), largest)});
+  }
+  const std::string measures = MeasuresOf(quantization);
+  return Section(
+      "Quantization",
+      Tag("p", Sentence(quantization) + (measures.empty() ? "." : ", with " + measures + ".")) + table.ToHtml() +
+          Tag("p", "The weights are in the order of the graph. Their shares are estimates, of the error's square.",
+              "note"));
 }
 
 Html ConversionSections(const v1::Summary& summary) {

@@ -1,4 +1,4 @@
-// The sections of the HTML report on a conversion. Each is empty if there is nothing to say.
+// The sections of the HTML report on a change of precision. Each is empty if there is nothing to say.
 #pragma once
 
 #include "client/cli/html.h"
@@ -7,6 +7,7 @@
 namespace whittle::cli {
 
 Html AccuracySection(const v1::Accuracy& accuracy);
+Html QuantizationSection(const v1::Summary& summary);
 Html ConversionSections(const v1::Summary& summary);
 
 }  // namespace whittle::cli

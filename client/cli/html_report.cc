@@ -13,11 +13,6 @@
 namespace whittle::cli {
 namespace {
 
-Html Bar(std::string_view kind, double value, double largest) {
-  const double percent = largest > 0 ? 100 * std::max(value, 0.0) / largest : 0;
-  return Html::Raw(fmt::format(R"(<div class="bar {}" style="width:{:.1f}%"></div>)", kind, percent));
-}
-
 Html Banner(const v1::Summary& summary) {
   const v1::Verification& verification = summary.verification();
   const auto banner = [](std::string_view kind, std::string_view headline, std::string_view detail) {
@@ -129,14 +124,31 @@ Html Explanations(const v1::Summary& summary) {
                                              : table.ToHtml());
 }
 
+Html Body(const v1::Summary& summary);
+
+Html Variants(const v1::Summary& summary) {
+  HtmlTable table("llrrb", {"variant", "outcome", "error", "size", ""});
+  Html details;
+  for (const v1::Summary& variant : summary.variants()) {
+    const int64_t bytes = variant.has_failure() ? 0 : TotalBytes(variant.output());
+    table.Add(
+        {Html(variant.variant()), Html(OutcomeOf(variant)), Html(MainErrorOf(variant)),
+         Html(bytes == 0 ? "" : FormatBytes(bytes)),
+         Bar("after", static_cast<double>(bytes), static_cast<double>(std::max(bytes, TotalBytes(summary.input()))))});
+    details += Tag("h2", variant.variant()) + Body(variant);
+  }
+  return Section("Variants", table.ToHtml()) + details;
+}
+
 Html Body(const v1::Summary& summary) {
+  if (!summary.variants().empty()) return Variants(summary);
   const Html head = Banner(summary) + Warnings(summary);
   // A job that failed early has nothing more, and nor has `whittle verify`.
   if (!summary.has_optimize_duration() || summary.output().files().empty())
     return head + Answers(summary.verification()) + AccuracySection(summary.accuracy());
   return head + Figures(summary) + Tag("div", Operators(summary) + Passes(summary), "columns") +
-         ConversionSections(summary) + AccuracySection(summary.accuracy()) + Answers(summary.verification()) +
-         Interface(summary) + Explanations(summary);
+         AccuracySection(summary.accuracy()) + QuantizationSection(summary) + ConversionSections(summary) +
+         Answers(summary.verification()) + Interface(summary) + Explanations(summary);
 }
 
 }  // namespace
@@ -152,7 +164,7 @@ std::string ToHtml(const v1::FolderReport& report) {
   for (const v1::FolderEntry& model : report.models()) {
     const v1::Summary& summary = model.summary();
     const auto nodes = [&](const v1::ModelSummary& side) {
-      return Html(summary.has_failure() ? "" : fmt::to_string(side.size().nodes()));
+      return Html(summary.has_failure() || !side.has_size() ? "" : fmt::to_string(side.size().nodes()));
     };
     table.Add({Html(model.path()), Html(OutcomeOf(summary)), nodes(summary.input()), nodes(summary.output())});
     details += Tag("h2", model.path()) + Body(summary);

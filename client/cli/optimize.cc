@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <thread>
@@ -36,20 +36,63 @@ client::Optimizer ChooseOptimizer(const ServerArguments& server, const Catalogue
   };
 }
 
+// Variants repeat those of the work that they share.
 void PrintWarnings(const v1::Summary& summary, const std::string& prefix) {
-  for (const v1::Warning& warning : summary.warnings()) {
-    fmt::println(stderr, "whittle: warning: {}{}", prefix, Printable(warning.message(), kMaxMessageLength));
+  std::vector<std::pair<std::string, std::vector<std::string>>> warned;
+  for (const v1::Summary* result : ResultsOf(summary)) {
+    for (const v1::Warning& warning : result->warnings()) {
+      auto same = std::ranges::find(warned, warning.message(), [](const auto& each) { return each.first; });
+      if (same == warned.end() || result->variant().empty())
+        same = warned.insert(warned.end(), {warning.message(), {}});
+      same->second.push_back(result->variant());
+    }
+  }
+  for (const auto& [message, variants] : warned) {
+    const bool is_of_some = std::ssize(variants) < summary.variants_size();
+    fmt::println(stderr, "whittle: warning: {}{}{}", prefix,
+                 is_of_some ? Printable(fmt::format("{}: ", fmt::join(variants, ", "))) : "",
+                 Printable(message, kMaxMessageLength));
   }
 }
 
-std::string Findings(const v1::Summary& summary, const OptimizeArguments& arguments) {
+// Of a result, or of each of its variants.
+std::string Explanations(const v1::Summary& summary) {
+  if (summary.variants().empty()) return summary.has_optimize_duration() ? ExplanationScreen(summary) : "";
   std::string text;
-  const bool explains = arguments.explains && summary.has_optimize_duration();
-  for (const std::string& screen : {explains ? ExplanationScreen(summary) : "", InterfaceScreen(summary),
-                                    VerificationScreen(summary), ConversionScreen(summary), AccuracyScreen(summary)}) {
+  for (const v1::Summary& variant : summary.variants())
+    text += Printable(variant.variant()) + "\n" + Explanations(variant) + "\n";
+  return text;
+}
+
+// Variants share their interface and their verification, as far as anything short can say.
+std::vector<std::string> FindingScreens(const v1::Summary& summary) {
+  if (summary.variants().empty()) {
+    return {InterfaceScreen(summary), VerificationScreen(summary), QuantizationScreen(summary),
+            ConversionScreen(summary), AccuracyScreen(summary)};
+  }
+  const v1::Summary& first = *std::ranges::find(summary.variants(), false, &v1::Summary::has_failure);
+  return {InterfaceScreen(first), VerificationScreen(first), VariantsScreen(summary)};
+}
+
+std::string Findings(const v1::Summary& summary, const OptimizeArguments& arguments) {
+  std::string text = arguments.explains ? Explanations(summary) + "\n" : "";
+  for (const std::string& screen : FindingScreens(summary)) {
     if (!screen.empty()) text += screen + "\n";
   }
   return text;
+}
+
+// Prints the failures of a result or of its variants, and gives them.
+std::vector<v1::Failure> PrintFailures(const v1::Summary& summary, const std::string& prefix) {
+  std::vector<v1::Failure> failures;
+  for (const v1::Summary* result : ResultsOf(summary)) {
+    if (!result->has_failure()) continue;
+    fmt::println(stderr, "whittle: {}{}{}", prefix,
+                 result->variant().empty() ? "" : Printable(result->variant()) + ": ",
+                 Printable(result->failure().message(), kMaxMessageLength));
+    failures.push_back(result->failure());
+  }
+  return failures;
 }
 
 Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request, const client::Optimizer& optimize,
@@ -75,29 +118,29 @@ Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request
     fmt::print("{}\n{}{}", SummaryScreen(summary), Findings(summary, arguments),
                ClosingLines(summary, request.output, stopwatch.elapsed()));
   } else if (arguments.explains) {
-    fmt::print("{}", ExplanationScreen(summary));
+    fmt::print("{}", Explanations(summary));
   }
-  return reported;
+  std::fflush(stdout);
+  const std::vector<v1::Failure> failures = PrintFailures(summary, "");
+  if (failures.empty()) return reported;
+  return Fail(FromProto(failures.front()).reason,
+              Counted(std::ssize(failures), "variant") + " failed, as said above; the others are whole");
 }
 
 // Prints the warnings and errors, and fails as the gravest of them.
 Result<> ReportTrouble(const v1::FolderReport& report, bool has_copies) {
-  std::vector<const v1::FolderEntry*> failed;
+  std::vector<v1::Failure> failed;
   for (const auto* entries : {&report.models(), &report.uncopied_files()}) {
     for (const v1::FolderEntry& entry : *entries) {
       PrintWarnings(entry.summary(), entry.path() + ": ");
-      if (!entry.summary().has_failure()) continue;
-      fmt::println(stderr, "whittle: {}: {}", entry.path(),
-                   Printable(entry.summary().failure().message(), kMaxMessageLength));
-      failed.push_back(&entry);
+      failed.append_range(PrintFailures(entry.summary(), entry.path() + ": "));
     }
   }
   if (failed.empty()) return {};
   // A script that puts up with a known bad model must still hear of a wrong flag or token.
-  std::ranges::stable_partition(
-      failed, [](const v1::FolderEntry* entry) { return !client::IsFaultOfModel(entry->summary().failure()); });
+  std::ranges::stable_partition(failed, std::not_fn(client::IsFaultOfModel));
   return Fail(
-      FromProto(failed.front()->summary().failure()).reason,
+      FromProto(failed.front()).reason,
       fmt::format("{} failed, as said above; {}", Counted(std::ssize(failed), "file"),
                   has_copies ? "the output has no new result for any such model" : "each such model stays as it was"));
 }
@@ -139,11 +182,11 @@ Result<> OptimizeMany(const OptimizeArguments& arguments, const client::Request&
   const bool has_copies = !each.is_in_place && !each.options.dry_run();
   for (const v1::FolderEntry& model : report.models()) {
     const bool explains = arguments.explains && !model.summary().has_failure();
-    const std::string findings =
-        (explains ? ExplanationScreen(model.summary()) : "") +
-        (arguments.is_quiet
-             ? ""
-             : InterfaceScreen(model.summary()) + ConversionScreen(model.summary()) + AccuracyScreen(model.summary()));
+    const v1::Summary& summary = model.summary();
+    const std::string variants = summary.variants().empty() ? "" : VariantsScreen(summary);
+    const std::string screens = InterfaceScreen(summary) + QuantizationScreen(summary) + ConversionScreen(summary) +
+                                AccuracyScreen(summary) + variants;
+    const std::string findings = (explains ? Explanations(summary) : "") + (arguments.is_quiet ? "" : screens);
     if (!findings.empty()) fmt::println("{}\n{}", model.path(), findings);
   }
   if (!arguments.is_quiet) {
@@ -194,13 +237,14 @@ Result<> RunOptimize(const OptimizeArguments& arguments) {
                           .stop_token = deadline.stop_token()};
   const bool is_folder = fs::is_directory(request.input, ignored);
   // transformers.js derives the names of a model's data files.
-  if ((is_folder || request.is_in_place) && request.options.weights() == v1::WEIGHTS_UNSPECIFIED)
+  const bool has_variants = !request.options.variants().empty();
+  if ((is_folder || request.is_in_place) && !has_variants && request.options.weights() == v1::WEIGHTS_UNSPECIFIED)
     request.options.set_weights(v1::WEIGHTS_SAME);
   std::vector<fs::path> inputs = FurtherInputsOf(request, arguments.server);
   for (const fs::path& input : inputs) request.publisher->Protect(input);
   inputs.push_back(request.input);
-  const ReportFiles reports = WHITTLE_TRY(
-      ReportFiles::Check(arguments.reports, {.inputs = inputs, .output = request.output, .is_folder = is_folder}));
+  const ReportFiles reports = WHITTLE_TRY(ReportFiles::Check(
+      arguments.reports, {.inputs = inputs, .output = request.output, .is_folder = is_folder || has_variants}));
   const client::Optimizer optimize = ChooseOptimizer(arguments.server, *arguments.catalogue, deadline);
   if (is_folder) return OptimizeMany(arguments, request, optimize, deadline, reports);
   return OptimizeOne(arguments, request, optimize, reports);

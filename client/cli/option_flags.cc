@@ -127,6 +127,14 @@ void DeclareRewriteFlags(CLI::App& command, v1::Options& options) {
 
 void DeclarePrecisionFlags(CLI::App& command, v1::Options& options) {
   AddChoice(command, "--dtype", options, &v1::Options::set_dtype, "The type to compute in");
+  AddChoice(command, "--quantize", options, &v1::Options::set_quantize, "The type of the weights");
+  AddCountFlag(
+      command, "--block-size", 16, 256, [&options](int size) { options.set_block_size(size); },
+      "Weights of int4 that share a scale (default: 32)");
+  const auto add_variant = [](const std::string& name, v1::Options& all) { all.add_variants(Printable(name)); };
+  AddRepeated(command, "--variants", options, add_variant, "Write several into a folder: fp32,fp16,q8,q4,q4f16")
+      ->delimiter(',')
+      ->type_name("NAMES");
   AddSwitch(command, "--convert-io", options, &v1::Options::set_convert_io, "Convert float inputs and outputs too");
   const auto set_calibration = [&options](const std::string& path) {
     if (path.empty() || Printable(path, path.size()) != path)
@@ -197,7 +205,7 @@ void DeclareSizeFlags(CLI::App& command, v1::Options& options) {
 void DeclareMaxErrorFlag(CLI::App& command, v1::Options& options) {
   AddRealFlag(
       command, "--max-error", [&options](double value) { options.set_max_error(value); },
-      "An output's largest error (default: 0.02 for fp16, 0.1 for bf16)")
+      "An output's largest error (default: fp16 0.02, bf16 0.1, quantized 1)")
       ->type_name("E");
 }
 

@@ -24,14 +24,15 @@ ProgressLine::~ProgressLine() {
 }
 
 void ProgressLine::Show(const v1::Event& event) {
+  const std::string variant = event.variant().empty() ? "" : Printable(event.variant()) + ": ";
   if (const v1::Progress& progress = event.progress(); event.has_progress()) {
     const std::string steps =
         fmt::format(": run {}, on inputs {} of {}", progress.run(), progress.trial(), progress.trials());
-    Draw(ToFlagValue(progress.stage()) + (progress.run() > 0 ? steps : ""));
+    Draw(variant + ToFlagValue(progress.stage()) + (progress.run() > 0 ? steps : ""));
   }
   if (!event.has_pass_statistics()) return;
   const v1::PassStatistics& pass = event.pass_statistics();
-  Draw(fmt::format("optimizing: {} after {}, round {}", Counted(pass.output().nodes(), "node"),
+  Draw(fmt::format("{}optimizing: {} after {}, round {}", variant, Counted(pass.output().nodes(), "node"),
                    Printable(pass.pass_name()), pass.round()));
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "client/cli/table.h"
 #include "client/cli/wording.h"
@@ -49,12 +50,20 @@ std::string BusiestRules(const v1::PassTotal& pass) {
   return fmt::to_string(fmt::join(texts, ", "));
 }
 
+// A pass that all variants share has its row once, as the first that has it reports it.
 std::string Passes(const v1::Summary& summary) {
   Table table("lrrl");
   table.Add({"pass", "time", "nodes", "rules applied"});
-  for (const v1::PassTotal& pass : summary.passes()) {
-    const std::string nodes = pass.nodes_removed() == 0 ? "0" : fmt::format("{:+}", -pass.nodes_removed());
-    table.Add({Printable(pass.pass_name()), FormatSeconds(SecondsOf(pass.duration())), nodes, BusiestRules(pass)});
+  std::set<std::string> shown;
+  for (const v1::Summary* result : ResultsOf(summary)) {
+    for (const v1::PassTotal& pass : result->passes()) {
+      const bool is_own =
+          !result->variant().empty() && (pass.pass_name() == "quantize" || pass.pass_name() == "convert");
+      const std::string name = Printable(pass.pass_name() + (is_own ? " " + result->variant() : ""));
+      const std::string nodes = pass.nodes_removed() == 0 ? "0" : fmt::format("{:+}", -pass.nodes_removed());
+      if (shown.insert(name).second)
+        table.Add({name, FormatSeconds(SecondsOf(pass.duration())), nodes, BusiestRules(pass)});
+    }
   }
   return table.ToString();
 }
@@ -88,6 +97,16 @@ std::string Folds(const v1::Summary& summary) {
   return text;
 }
 
+std::string DevicesOfVariants(const v1::Summary& summary) {
+  std::set<std::string> devices;
+  for (const v1::Summary& variant : summary.variants()) {
+    for (const v1::FoldStatistics& fold : variant.folds()) {
+      if (fold.backend() == "opencl") devices.insert(Quoted(fold.device_name()));
+    }
+  }
+  return devices.empty() ? "" : fmt::format("Computed the weights on OpenCL device {}\n", fmt::join(devices, " and "));
+}
+
 std::string LimitsTable(const v1::Limits& limits) {
   const auto time = [](const google::protobuf::Duration& duration) {
     return FormatDuration(std::chrono::milliseconds(std::llround(SecondsOf(duration) * 1000)));
@@ -113,7 +132,9 @@ std::string LimitsTable(const v1::Limits& limits) {
 
 }  // namespace
 
-std::string SummaryScreen(const v1::Summary& summary) { return Sizes(summary) + "\n" + Passes(summary); }
+std::string SummaryScreen(const v1::Summary& summary) {
+  return summary.variants().empty() ? Sizes(summary) + "\n" + Passes(summary) : Passes(summary);
+}
 
 std::string ClosingLines(const v1::Summary& summary, const std::string& output, Duration elapsed) {
   const auto& files = summary.output().files();
@@ -122,7 +143,8 @@ std::string ClosingLines(const v1::Summary& summary, const std::string& output, 
                                                : ", with " + Counted(files.size() - 1, "data file") + " beside it,";
   const std::string outcome = summary.options().dry_run() ? "A dry run: wrote nothing,"
                                                           : "Wrote " + Printable(output, kMaxMessageLength) + data;
-  return fmt::format("{}{} in {}\n", Folds(summary), outcome, FormatSeconds(SecondsOf(elapsed)));
+  return fmt::format("{}{}{} in {}\n", Folds(summary), DevicesOfVariants(summary), outcome,
+                     FormatSeconds(SecondsOf(elapsed)));
 }
 
 std::string RewritesScreen(const v1::GetCapabilitiesResponse& capabilities) {

@@ -62,6 +62,44 @@ std::string Sentence(const v1::Conversion& conversion, v1::Dtype dtype) {
                      products == 0 ? "" : layers, Counted(conversion.added_casts(), "Cast"));
 }
 
+std::string Sentence(const v1::Quantization& quantization) {
+  const int quantized = quantization.int4_weights() + quantization.int8_weights();
+  const std::string widths =
+      quantization.int4_weights() == 0 ? " to 8 bits"
+      : quantization.int8_weights() == 0
+          ? " to 4 bits"
+          : fmt::format(", {} to 4 bits and {} to 8", quantization.int4_weights(), quantization.int8_weights());
+  const std::string counts =
+      fmt::format("Quantized {} of {}", quantized, Counted(quantized + quantization.kept_weights(), "weight"));
+  if (quantized == 0) return counts;
+  return fmt::format("{}{}: {} became {}", counts, widths, FormatBytes(quantization.input_bytes()),
+                     FormatBytes(quantization.output_bytes()));
+}
+
+std::string MeasuresOf(const v1::Quantization& quantization) {
+  std::vector<std::string> parts;
+  const auto add = [&](int count, std::string_view noun, std::string_view deed) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", Counted(count, noun), deed));
+  };
+  add(quantization.tied_weights(), "tied weight", "stored once");
+  add(quantization.smoothed_inputs(), "input", "smoothed");
+  add(quantization.row_scaled_inputs(), "input", "scaled by row");
+  if (quantization.error_feedback()) parts.emplace_back("rounding errors carried on (GPTQ)");
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string MainErrorOf(const v1::Summary& summary) {
+  if (!summary.has_accuracy()) return "-";
+  return summary.accuracy().outputs().empty() ? "not measured" : FormatError(summary.accuracy().outputs(0).error());
+}
+
+std::vector<const v1::Summary*> ResultsOf(const v1::Summary& summary) {
+  if (summary.variants().empty()) return {&summary};
+  std::vector<const v1::Summary*> results;
+  for (const v1::Summary& variant : summary.variants()) results.push_back(&variant);
+  return results;
+}
+
 std::vector<RegionKind> KindsOfRegions(const v1::Conversion& conversion) {
   std::vector<RegionKind> kinds;
   for (const v1::KeptRegion& region : conversion.regions()) {
@@ -97,6 +135,7 @@ std::string OutcomeOf(const v1::Summary& summary) {
   const bool is_unchecked = summary.verification().verdict() == v1::VERDICT_NOT_CHECKED ||
                             summary.accuracy().verdict() == v1::VERDICT_NOT_CHECKED;
   if (summary.has_failure()) return is_unchecked ? "not checked, not written" : "failed";
+  if (summary.has_quantization()) return is_unchecked ? "quantized, not checked" : "quantized";
   if (summary.has_conversion()) return is_unchecked ? "converted, not checked" : "converted";
   if (!summary.has_verification()) return "optimized";
   return summary.verification().verdict() == v1::VERDICT_PASSED ? "verified" : "not checked";

@@ -31,6 +31,14 @@ std::string MetricOf(const v1::OutputError& output);
 std::string ConditionsOf(const v1::Accuracy& accuracy);
 // As in "Converted 410 of 512 nodes to float16, ...".
 std::string Sentence(const v1::Conversion& conversion, v1::Dtype dtype);
+// As in "Quantized 38 of 40 weights, 33 to 4 bits and 5 to 8: 86.2 MiB became 13.2 MiB".
+std::string Sentence(const v1::Quantization& quantization);
+// As in "1 copy is no longer stored, and 9 inputs are smoothed". Empty if nothing was done besides.
+std::string MeasuresOf(const v1::Quantization& quantization);
+// The error of the first output, as in "0.21". "-" for a lossless result.
+std::string MainErrorOf(const v1::Summary& summary);
+// The summary itself, or those of its variants.
+std::vector<const v1::Summary*> ResultsOf(const v1::Summary& summary);
 
 // Regions that are kept for the same reasons, as one.
 struct RegionKind {

@@ -60,4 +60,14 @@ Result<int> CopyWithData(Publisher& publisher, const DirectoryContents& contents
   return 1 + static_cast<int>(data.size());
 }
 
+Result<> CopyEdited(Publisher& publisher, const fs::path& from, const fs::path& to,
+                    const std::function<Result<std::string>(const std::string& text)>& edit) {
+  const InputFiles source = WHITTLE_TRY(InputFiles::Open(from));
+  const std::string text = WHITTLE_TRY(edit(WHITTLE_TRY(source.model()->Read(0, source.model()->size()))));
+  const auto publication = WHITTLE_TRY(
+      Publication::Begin(publisher, {.destination = to, .access = Access::Of(*source.model()), .sources = &source}));
+  WHITTLE_TRY(publication->main_file()->Append(text));
+  return publication->Commit();
+}
+
 }  // namespace whittle::client

@@ -10,8 +10,9 @@
 #include <thread>
 
 #include "client/directory/copies.h"
+#include "client/directory/transformers_js.h"
 #include "client/files/naming.h"
-#include "client/files/result_files.h"
+#include "client/files/result_set.h"
 #include "core/base/cancellation.h"
 #include "core/base/text.h"
 #include "rpc/convert.h"
@@ -51,7 +52,7 @@ class DirectoryRun {
     for (const std::string& path : AttachmentsOf(request_.each)) publisher_->Protect(path);
     if (writes) WHITTLE_TRY(is_in_place ? SurveyFolders() : MakeFolders());
     // Before any job starts, since the names hang on the files that are there.
-    for (const fs::path& model : contents_.models()) Plan(model);
+    for (const fs::path& model : contents_.models()) has_variants() ? PlanVariants(model) : Plan(model);
     OptimizeAll();
     if (writes && !is_in_place) CopyTheRest();
     if (is_cut_short_) *report_.mutable_failure() = ToProto(CheckNotCancelled(request_.each.stop_token).error());
@@ -65,6 +66,7 @@ class DirectoryRun {
     v1::Summary* summary;
   };
 
+  bool has_variants() const { return !request_.each.options.variants().empty(); }
   fs::path Relative(const fs::path& path) const { return path.lexically_relative(root_); }
   std::string Shown(const fs::path& path) const {
     constexpr size_t kMaxPathLength = 4096;
@@ -114,8 +116,22 @@ class DirectoryRun {
       asked.find_claim = [&](const std::string& name) { return contents_.FindClaim(DataPathOf(model, name), model); };
     Result<DataNames> names = ChooseDataNames(*publisher_, asked);
     if (names) request.options = names->options;
+    AddTask(std::move(request), std::move(names));
+  }
+
+  // Variants that are there already are not the source of others.
+  void PlanVariants(const fs::path& model) {
+    if (IsVariantOfAnother(model, contents_)) return old_variants_.push_back(model);
+    Request request = request_.each;
+    request.input = model;
+    request.output = request.output.empty() ? "" : request.output / FolderOfVariants(model, root_);
+    request.publisher = publisher_;
+    AddTask(std::move(request), DataNames());
+  }
+
+  void AddTask(Request request, Result<DataNames> names) {
     v1::FolderEntry& entry = *report_.add_models();
-    entry.set_path(Shown(model));
+    entry.set_path(Shown(request.input));
     tasks_.push_back({.request = std::move(request), .names = std::move(names), .summary = entry.mutable_summary()});
   }
 
@@ -153,19 +169,48 @@ class DirectoryRun {
   void CopyTheRest() {
     for (const bool copies_models : {false, true}) {
       for (const fs::path& file : contents_.others()) {
-        if (!contents_.IsOnlyData(file) && contents_.RangesOf(file).empty() != copies_models)
-          Copy(file, /*yields=*/false);
+        if (contents_.IsOnlyData(file) || contents_.RangesOf(file).empty() == copies_models) continue;
+        has_variants() && file.filename() == "config.json" ? CopyConfig(file) : Copy(file, /*yields=*/false);
       }
     }
     for (const Task& task : tasks_) {
       if (task.summary->has_failure()) Copy(task.request.input, /*yields=*/true);
     }
+    for (const fs::path& model : old_variants_) Copy(model, /*yields=*/true);
+  }
+
+  // It speaks of the models beside it, and of those in its folder "onnx".
+  void CopyConfig(const fs::path& file) {
+    const auto is_covered = [folder = file.parent_path()](const fs::path& model) {
+      return model.parent_path() == folder || model.parent_path() == folder / "onnx";
+    };
+    VariantFacts facts;
+    std::vector<std::string> other_models;
+    for (const Task& task : tasks_) {
+      if (!is_covered(task.request.input)) continue;
+      if (task.summary->has_failure()) other_models.push_back(task.request.input.filename());
+      for (const v1::Summary& variant : task.summary->variants()) {
+        if (variant.has_failure()) continue;
+        facts.data_files[variant.output().files(0).name()] = variant.output().files_size() - 1;
+        facts.takes_float16[variant.variant()] = variant.options().convert_io();
+      }
+    }
+    for (const fs::path& model : old_variants_) {
+      if (is_covered(model)) other_models.push_back(model.filename());
+    }
+    if (facts.data_files.empty()) return Copy(file, /*yields=*/false);
+    const auto update = [&](const std::string& text) { return UpdateConfig(text, facts, other_models); };
+    Note(file, CopyEdited(*publisher_, file, Destination(file), update).transform([] { return 1; }));
   }
 
   void Copy(const fs::path& file, bool yields) {
     is_cut_short_ |= request_.each.stop_token.stop_requested();
     if (is_cut_short_) return;
-    if (const Result<int> copied = CopyWithData(*publisher_, contents_, file, Destination(file), yields)) {
+    Note(file, CopyWithData(*publisher_, contents_, file, Destination(file), yields));
+  }
+
+  void Note(const fs::path& file, const Result<int>& copied) {
+    if (copied) {
       report_.set_copied_files(report_.copied_files() + *copied);
     } else {
       v1::FolderEntry& entry = *report_.add_uncopied_files();
@@ -180,6 +225,7 @@ class DirectoryRun {
   DirectoryContents contents_;
   std::shared_ptr<Publisher> publisher_;
   std::vector<Task> tasks_;
+  std::vector<fs::path> old_variants_;
   int done_ = 0;
   bool is_cut_short_ = false;  // A request to stop has kept a file from being copied.
   v1::FolderReport report_;
@@ -209,6 +255,7 @@ v1::Summary OptimizeForReport(Request request, const Optimizer& optimize) {
 }
 
 Result<v1::FolderReport> OptimizeDirectory(const DirectoryRequest& request, const Optimizer& optimize) {
+  WHITTLE_TRY(CheckVariantsRequest(request.each));
   // In one spelling, so that the paths of the listing and of the data files compare equal.
   const fs::path root = Resolved(request.each.input);
   // In place, a link to a folder would have models replaced elsewhere, or twice.

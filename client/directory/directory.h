@@ -21,6 +21,7 @@ struct DirectoryRequest {
   std::function<void(int done, int total)> on_model;
 };
 
+// With variants, the output is a folder that transformers.js loads.
 // Optimizes every .onnx file under a folder, and copies all other files. Links are followed. A model that fails is
 // copied as it is unless the output has one of its name, and is no error here: the report has it. After a request to
 // stop, the other models fail with CANCELLED, and so does the report itself if files were left uncopied.

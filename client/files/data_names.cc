@@ -76,6 +76,7 @@ class Chooser {
 Result<DataNames> ChooseDataNames(Publisher& publisher, const DataNamesRequest& asked) {
   const Request& request = asked.request;
   DataNames names{.options = request.options};
+  if (names.options.data_file_name().empty()) names.options.set_data_file_name(asked.due_name);
   if (names.options.data_file_name().empty() && !request.output.empty())
     names.options.set_data_file_name(request.output.filename().string() + ".data");
   if (!MayHaveData(asked)) return names;

@@ -20,6 +20,8 @@ struct DataNames {
 struct DataNamesRequest {
   const Request& request;
   const std::vector<DataRange>& input_ranges;
+  // If the request names none. By default it is the output's name, with ".data" added.
+  std::string due_name;
   // Without this, --weights same is refused where a name is taken, and does not give way to one new file.
   bool may_give_way = false;
   // Why the run needs a name, relative to the output's folder, for something else. Optional.

@@ -57,7 +57,7 @@ ResultFiles::ResultFiles(const Request& request)
     : request_(request),
       publisher_(request.publisher ? request.publisher : std::make_shared<Publisher>(request.stop_token)) {}
 
-Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs) {
+Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs, const std::string& due_data_name) {
   ResultFiles results(request);
   Publisher& publisher = *results.publisher_;
   std::vector<DataRange> ranges;
@@ -70,8 +70,9 @@ Result<ResultFiles> ResultFiles::Plan(const Request& request, InputFiles& inputs
     WHITTLE_TRY(publisher.Check(request.output));
     results.terms_ = WHITTLE_TRY(TermsFor(request, inputs));
   }
-  results.names_ = WHITTLE_TRY(
-      ChooseDataNames(publisher, {.request = request, .input_ranges = ranges, .may_give_way = request.is_in_place}));
+  results.names_ = WHITTLE_TRY(ChooseDataNames(
+      publisher,
+      {.request = request, .input_ranges = ranges, .due_name = due_data_name, .may_give_way = request.is_in_place}));
   return results;
 }
 

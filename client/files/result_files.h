@@ -18,8 +18,8 @@ std::vector<std::string> AttachmentsOf(const Request& request);
 // The way of one request's result onto the disk, which a local and a remote run share.
 class ResultFiles {
  public:
-  // Refuses an output that cannot be used, before any work is done. Both arguments must outlive the result.
-  static Result<ResultFiles> Plan(const Request& request, InputFiles& inputs);
+  // Refuses an output that cannot be used, before any work is done. The first two arguments must outlive the result.
+  static Result<ResultFiles> Plan(const Request& request, InputFiles& inputs, const std::string& due_data_name = "");
 
   // What the job is to be asked.
   const v1::Options& options() const { return names_.options; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client/files/naming.h"
-#include "client/files/result_files.h"
+#include "client/files/result_set.h"
 #include "client/remote/connection.h"
 #include "client/remote/download.h"
 #include "core/job/job.h"
@@ -48,9 +48,9 @@ Result<> CheckSendable(const std::string& name) {
               "the file name " + Quoted(name) + " is not plain UTF-8; rename the file, or leave out --server");
 }
 
-std::set<std::string> ResultNames(const Parcel& parcel) {
+std::set<std::string> ResultNames(const Parcel& parcel, const std::string& data_file_name) {
   if (parcel.start.options().dry_run()) return {};
-  std::set<std::string> names = {std::string(kResultModelName), parcel.start.options().data_file_name()};
+  std::set<std::string> names = {std::string(kResultModelName), data_file_name};
   for (const DataFile& data : std::span(parcel.files).subspan(1, parcel.data_file_count)) {
     if (parcel.start.options().weights() == v1::WEIGHTS_SAME) names.insert(CanonicalLocation(data.location));
   }
@@ -109,9 +109,9 @@ Client::Client(std::string address, ConnectionOptions options)
 
 Result<v1::Summary> Client::Optimize(const Request& request) const {
   InputFiles inputs = WHITTLE_TRY(InputFiles::Open(request.input));
-  const ResultFiles results = WHITTLE_TRY(ResultFiles::Plan(request, inputs));
-  const Parcel parcel = WHITTLE_TRY(Pack(inputs, request, results.options()));
-  WHITTLE_TRY(CheckSendable(parcel.start.options().data_file_name()));
+  const std::unique_ptr<ResultSet> results = WHITTLE_TRY(ResultSet::Plan(request, inputs));
+  const Parcel parcel = WHITTLE_TRY(Pack(inputs, request, results->options()));
+  for (const auto& [variant, files] : results->results()) WHITTLE_TRY(CheckSendable(files.options().data_file_name()));
   for (const DataFile& file : parcel.files) WHITTLE_TRY(CheckSendable(file.location));
   if (!FitsHeader(request.request_id))
     return Fail(Reason::kOptionInvalid, "the request's id has a character outside ASCII; give a plain one");
@@ -119,14 +119,18 @@ Result<v1::Summary> Client::Optimize(const Request& request) const {
   v1::Summary summary;
   const auto attempt = [&](v1::OptimizerService::Stub& stub, grpc::ClientContext& context) -> Result<grpc::Status> {
     if (!request.request_id.empty()) context.AddMetadata(std::string(kRequestIdHeader), request.request_id);
-    const std::unique_ptr<Publication> publication = WHITTLE_TRY(results.Begin());
-    Download download(request, publication.get(), ResultNames(parcel));
+    ResultSet::Staged staged = WHITTLE_TRY(results->Begin());
+    Download download(request);
+    for (const auto& [variant, files] : results->results())
+      download.Expect(variant, staged.Of(variant), ResultNames(parcel, files.options().data_file_name()));
     grpc::Status status = WHITTLE_TRY(Exchange(*stub.OptimizeStream(&context), context, parcel, request, download));
-    if (status.ok()) summary = WHITTLE_TRY(download.Finish());
+    if (!status.ok()) return status;
+    summary = WHITTLE_TRY(download.Finish());
+    WHITTLE_TRY(staged.Commit(summary));
     return status;
   };
   WHITTLE_TRY(connection_->Call(attempt, request.on_retry, request.stop_token));
-  return results.Finish(std::move(summary));
+  return results->Finish(std::move(summary));
 }
 
 Result<v1::GetCapabilitiesResponse> Client::GetCapabilities() const {

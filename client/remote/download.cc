@@ -13,31 +13,38 @@ std::unexpected<Error> BadReply(const std::string& fault) {
 
 }  // namespace
 
+void Download::Expect(const std::string& variant, Publication* publication, std::set<std::string> allowed_names) {
+  results_[variant] = {.publication = publication, .allowed_names = std::move(allowed_names)};
+}
+
 Result<> Download::Take(const v1::Event& event) {
-  if (event.has_manifest()) return Begin(event.manifest());
-  if (event.has_chunk()) return Add(event.chunk());
-  if (event.has_summary()) {
-    summary_ = event.summary();
-  } else if (request_.on_event) {
-    request_.on_event(event);
+  if (!event.has_manifest() && !event.has_chunk() && !event.has_summary()) {
+    if (request_.on_event) request_.on_event(event);
+    return {};
   }
+  const auto result = results_.find(event.variant());
+  if (result == results_.end()) return BadReply("has a variant that we did not ask for, " + Quoted(event.variant()));
+  if (event.has_manifest()) return Begin(event.manifest(), result->second);
+  if (event.has_chunk()) return Add(event.chunk(), result->second);
+  result->second.summary = event.summary();
   return {};
 }
 
-Result<> Download::Begin(const v1::Manifest& manifest) {
+Result<> Download::Begin(const v1::Manifest& manifest, Expected& result) {
   if (manifest.files().empty() || manifest.files(0).name() != kResultModelName) return BadReply("has no model");
   for (const v1::File& file : manifest.files()) {
-    if (allowed_names_.erase(file.name()) == 0)
+    if (result.allowed_names.erase(file.name()) == 0)
       return BadReply("has a file that we did not ask for, " + Quoted(file.name()));
-    entries_[file.name()] = {.declared = file, .file = WHITTLE_TRY(publication_->CreateForJob(file.name()))};
+    result.entries[file.name()] = {.declared = file,
+                                   .file = WHITTLE_TRY(result.publication->CreateForJob(file.name()))};
     total_bytes_ += file.size_bytes();
   }
   return {};
 }
 
-Result<> Download::Add(const v1::Chunk& chunk) {
-  const auto found = entries_.find(chunk.file());
-  if (found == entries_.end()) return BadReply("has a chunk of an unlisted file");
+Result<> Download::Add(const v1::Chunk& chunk, Expected& result) {
+  const auto found = result.entries.find(chunk.file());
+  if (found == result.entries.end()) return BadReply("has a chunk of an unlisted file");
   Entry& entry = found->second;
   if (std::ssize(chunk.data()) > entry.declared.size_bytes() - entry.file->size())
     return BadReply("is longer than it said");
@@ -48,15 +55,28 @@ Result<> Download::Add(const v1::Chunk& chunk) {
   return {};
 }
 
-Result<v1::Summary> Download::Finish() {
-  if (!summary_ || (entries_.empty() && !request_.options.dry_run())) return BadReply("is incomplete");
-  for (auto& [name, entry] : entries_) {
+Result<v1::Summary> Download::Check(const std::string& variant) {
+  Expected& result = results_.at(variant);
+  if (!result.summary || result.summary->variant() != variant || !result.summary->variants().empty())
+    return BadReply("is incomplete");
+  if (!variant.empty() && result.summary->has_failure()) return *result.summary;
+  if (result.entries.empty() && !request_.options.dry_run()) return BadReply("is incomplete");
+  for (auto& [name, entry] : result.entries) {
     if (entry.file->size() != entry.declared.size_bytes()) return BadReply("has too little of " + Quoted(name));
     if (entry.digest.Finish() != entry.declared.sha256()) return BadReply("has a damaged " + Quoted(name));
   }
-  if (request_.options.verify() && !summary_->has_verification()) return BadReply("has no verdict");
-  if (publication_ != nullptr) WHITTLE_TRY(publication_->Commit());
-  return *summary_;
+  if (request_.options.verify() && !result.summary->has_verification()) return BadReply("has no verdict");
+  return *result.summary;
+}
+
+Result<v1::Summary> Download::Finish() {
+  if (request_.options.variants().empty()) return Check("");
+  v1::Summary all;
+  for (const std::string& variant : request_.options.variants()) *all.add_variants() = WHITTLE_TRY(Check(variant));
+  all.set_version(all.variants(0).version());
+  *all.mutable_options() = request_.options;
+  *all.mutable_input() = all.variants(0).input();
+  return all;
 }
 
 }  // namespace whittle::client

@@ -15,12 +15,12 @@ namespace whittle::client {
 // itself, and checks each file's size and digest.
 class Download {
  public:
-  // A dry run has no publication, and allows no name.
-  Download(const Request& request, Publication* publication, std::set<std::string> allowed_names)
-      : request_(request), publication_(publication), allowed_names_(std::move(allowed_names)) {}
+  explicit Download(const Request& request) : request_(request) {}
 
+  // For each variant, or for the one result with an empty name. A dry run has no publication, and allows no name.
+  void Expect(const std::string& variant, Publication* publication, std::set<std::string> allowed_names);
   Result<> Take(const v1::Event& event);
-  // After the server's OK: gives the files their names.
+  // After the server's OK: checks that all is there. The publications can then be committed.
   Result<v1::Summary> Finish();
 
  private:
@@ -30,14 +30,19 @@ class Download {
     Sha256 digest;
   };
 
-  Result<> Begin(const v1::Manifest& manifest);
-  Result<> Add(const v1::Chunk& chunk);
+  struct Expected {
+    Publication* publication = nullptr;
+    std::set<std::string> allowed_names;
+    std::map<std::string, Entry> entries;
+    std::optional<v1::Summary> summary;
+  };
+
+  Result<> Begin(const v1::Manifest& manifest, Expected& result);
+  Result<> Add(const v1::Chunk& chunk, Expected& result);
+  Result<v1::Summary> Check(const std::string& variant);
 
   const Request& request_;
-  Publication* publication_;
-  std::set<std::string> allowed_names_;
-  std::map<std::string, Entry> entries_;
-  std::optional<v1::Summary> summary_;
+  std::map<std::string, Expected> results_;
   int64_t done_bytes_ = 0;
   int64_t total_bytes_ = 0;
 };

@@ -88,6 +88,30 @@ struct Conversion {
   std::vector<LayerRange> layers;
 };
 
+struct QuantizedWeight {
+  std::string name;
+  int64_t elements = 0;
+  int bits = 0;
+  int64_t bytes = 0;
+  double error_share = 0;
+  std::string form;
+  std::string reason;
+};
+
+struct Quantization {
+  int64_t int4_weights = 0;
+  int64_t int8_weights = 0;
+  int64_t kept_weights = 0;
+  int64_t input_bytes = 0;
+  int64_t output_bytes = 0;
+  int64_t tied_weights = 0;
+  int64_t smoothed_inputs = 0;
+  int64_t row_scaled_inputs = 0;
+  bool has_error_feedback = false;
+  int64_t measuring_runs = 0;
+  std::vector<QuantizedWeight> weights;
+};
+
 struct Explanation {
   std::string reason;
   std::string flag;

@@ -14,6 +14,7 @@ enum class Numerics : uint8_t { kRounding, kExact };
 enum class Weights : uint8_t { kAuto, kInline, kExternal, kSame };
 enum class Target : uint8_t { kOnnx, kPortable, kOnnxRuntime, kShader };
 enum class Precision : uint8_t { kSame, kFloat16, kBfloat16, kFloat32 };
+enum class WeightType : uint8_t { kNone, kInt8, kInt4 };
 
 // A job's model file has this name among its results, wherever the caller then puts it.
 inline constexpr std::string_view kResultModelName = "model.onnx";
@@ -64,6 +65,10 @@ struct Options {
   std::string calibration_file;
   std::optional<double> max_error;
   std::vector<std::string> keep_precision;
+  WeightType quantize = WeightType::kNone;
+  std::optional<int64_t> block_size;
+  std::vector<std::string> variants;
+  std::vector<std::string> variant_data_file_names;
   std::string sample_file;  // The protocol has it beside the options.
 };
 

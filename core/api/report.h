@@ -12,6 +12,7 @@
 #include "core/api/findings.h"
 #include "core/api/options.h"
 #include "core/api/refusal.h"
+#include "core/base/error.h"
 
 namespace whittle {
 
@@ -105,6 +106,10 @@ struct Summary {
   std::vector<InterfaceChange> interface_changes;
   std::optional<Conversion> conversion;
   std::optional<Accuracy> accuracy;
+  std::optional<Quantization> quantization;
+  std::string variant;
+  std::vector<Summary> variants;
+  std::optional<Error> failure;  // Of a variant.
 };
 
 enum class Stage : uint8_t { kQueued, kImporting, kOptimizing, kExporting, kVerifying, kMeasuring };
@@ -125,6 +130,8 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void OnStage(Stage /*stage*/) {}
+  // The events that follow belong to this variant.
+  virtual void OnVariant(std::string_view /*name*/) {}
   virtual void OnMeasuring(const MeasuringProgress& /*progress*/) {}
   virtual void OnPass(const PassStatistics& /*statistics*/) {}
   virtual void OnWarning(const Warning& /*warning*/) {}

@@ -120,6 +120,7 @@ enum class Op : uint16_t {  // NOLINT(performance-enum-size)
   // Of the domain com.microsoft.
   kMsFastGelu,
   kMsFusedConv,
+  kMsGatherBlockQuantized,
   kMsGelu,
   kMsMatMulNBits,
   kMsQuickGelu,

@@ -74,6 +74,13 @@ Result<Accuracy> MeasureAgainst(Model& original, Model& candidate, double max_er
 
 double DefaultMaxError(DType half) { return half == DType::kBfloat16 ? 0.1 : 0.02; }
 
+Accuracy Unmeasured(const verify::Obstacle& obstacle, double max_error) {
+  return {.cause = obstacle.cause,
+          .remedy = (obstacle.remedy == verify::kCheckElsewhere ? "" : obstacle.remedy + ", or ") +
+                    "use --allow-unverified to go by analysis alone (unless a server requires verification)",
+          .max_error = max_error};
+}
+
 measure::Meter::Surroundings SurroundingsOf(const Job& job, Observer& observer) {
   return {.store = [&job](const EncodedModel& encoded) { return WriteToScratch(encoded, job).transform(AsModelFiles); },
           .scratch = job.scratch,

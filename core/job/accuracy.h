@@ -9,6 +9,11 @@
 namespace whittle {
 
 double DefaultMaxError(DType half);
+// At that, an output is as far from the original's as zeros are.
+inline constexpr double kMaxQuantizedError = 1;
+
+// The verdict for a job whose original cannot be run.
+Accuracy Unmeasured(const verify::Obstacle& obstacle, double max_error);
 
 measure::Meter::Surroundings SurroundingsOf(const Job& job, Observer& observer);
 

@@ -1,6 +1,7 @@
 #include "core/job/converter.h"
 
 #include <array>
+#include <cmath>
 #include <ranges>
 #include <unordered_set>
 
@@ -46,6 +47,13 @@ std::vector<RuleStatistics> RulesOf(const Conversion& conversion) {
   return rules;
 }
 
+// Beside a quantization's error the conversion's hardly counts, and any change moves the quantized inputs' roundings.
+double LimitAfter(const Converter::Baseline& baseline, const Options& options) {
+  constexpr double kShareOfBaseline = 0.6;
+  const double own = std::max(DefaultMaxError(DtypeOf(options.precision)), kShareOfBaseline * baseline.error);
+  return std::min(options.max_error.value_or(kMaxQuantizedError), std::hypot(baseline.error, own));
+}
+
 }  // namespace
 
 DType DtypeOf(Precision precision) {
@@ -54,13 +62,14 @@ DType DtypeOf(Precision precision) {
 }
 
 Converter::Converter(const Job& job, const Options& options, std::vector<runtime::Feeds> calibration,
-                     Backends& backends, Observer& observer)
+                     Backends& backends, Observer& observer, std::optional<Baseline> baseline)
     : options_(options),
       calibration_(std::move(calibration)),
       observer_(observer),
       stop_token_(job.stop_token),
       dtype_(DtypeOf(options.precision)),
-      max_error_(options.max_error.value_or(DefaultMaxError(dtype_))),
+      baseline_(baseline),
+      max_error_(baseline ? LimitAfter(*baseline, options) : options.max_error.value_or(DefaultMaxError(dtype_))),
       interpreter_(job.scratch, /*model_bytes=*/0, job.stop_token),
       executor_(backends, interpreter_, options.device.value_or(Device::kAuto), job.scratch, observer, job.stop_token),
       caster_(executor_),
@@ -82,6 +91,10 @@ Result<Converter::Outcome> Converter::Run(Model& model) {
                     .rules = RulesOf(outcome.conversion),
                     .folds = executor_.TakeStatistics()});
   return outcome;
+}
+
+Result<Accuracy> Converter::MeasureResult(const Model& result) {
+  return (baseline_ ? *baseline_->meter : meter_).Measure(result, max_error_);
 }
 
 convert::TypeChange Converter::ChangeOf(const Model& model, DType from, DType to) const {
@@ -114,12 +127,7 @@ Result<Converter::Outcome> Converter::Widen(Model& model) {
 Result<std::optional<Accuracy>> Converter::MeasureOriginal(Model& model) {
   const std::optional<verify::Obstacle> obstacle =
       WHITTLE_TRY(meter_.RunOriginal(model, {.batches = calibration_, .interface = model, .flag = "--calibration"}));
-  if (!obstacle) return std::nullopt;
-  return Accuracy{
-      .cause = obstacle->cause,
-      .remedy = (obstacle->remedy == verify::kCheckElsewhere ? "" : obstacle->remedy + ", or ") +
-                "use --allow-unverified to convert by analysis alone (unless a server requires verification)",
-      .max_error = max_error_};
+  return obstacle.transform([&](const verify::Obstacle& found) { return Unmeasured(found, max_error_); });
 }
 
 Result<Converter::Outcome> Converter::Narrow(Model& model) {
@@ -151,14 +159,19 @@ Result<Converter::Outcome> Converter::Attempt(const Model& model, const TypeGrou
   const convert::Plan plan = convert::PlanFewestCasts(groups, holds);
   Outcome outcome{.model = model.Clone(), .conversion = convert::Summarize(groups, plan, ranges_, rescalings_)};
   outcome.conversion.added_casts = WHITTLE_TRY(convert::Retype(*outcome.model, groups, plan, caster_));
-  if (measures) outcome.accuracy = WHITTLE_TRY(meter_.Measure(*outcome.model, max_error_));
+  if (measures) outcome.accuracy = WHITTLE_TRY(MeasureResult(*outcome.model));
   return outcome;
 }
 
 Result<Converter::Outcome> Converter::AttemptWithoutCulprits(const Model& model, const TypeGroups& groups, Holds holds,
                                                              Outcome first) {
-  const auto error_in = [](const Outcome& outcome) {
-    return measure::WorstError(outcome.accuracy.value_or(Accuracy()));
+  // Errors add as squares.
+  const auto own_part = [before = baseline_ ? baseline_->error : 0](double error) {
+    return before == 0 ? error : std::sqrt(std::max(error * error - before * before, 0.0));
+  };
+  const double limit = own_part(max_error_);
+  const auto error_in = [&](const Outcome& outcome) {
+    return own_part(measure::WorstError(outcome.accuracy.value_or(Accuracy())));
   };
   const auto error_of = [&, before = holds](measure::BlameSearch::Nodes nodes) {
     return Attempt(model, groups, HoldingAllBut(nodes, groups, before), /*measures=*/true).transform(error_in);
@@ -168,19 +181,19 @@ Result<Converter::Outcome> Converter::AttemptWithoutCulprits(const Model& model,
     accuracy.remedy = remedy;
     return Outcome{.accuracy = std::move(accuracy)};
   };
-  if (WHITTLE_TRY(error_of({})) > max_error_) {
+  if (WHITTLE_TRY(error_of({})) > limit) {
     return give_up(options_.converts_io ? "its inputs and outputs alone lose that much, so leave out --convert-io"
                                         : "the model's own 16-bit values lose that much, so raise it");
   }
   measure::BlameSearch search(ConvertedNodes(groups, holds), error_in(first), error_of);
   // The search's estimate can miss, so it aims a little below the limit, and lower after each miss.
-  for (double aim = 0.9 * max_error_;; aim *= 0.7) {
+  for (double aim = 0.9 * limit;; aim *= 0.7) {
     const std::vector<const Node*> culprits = WHITTLE_TRY(search.BlameDownTo(aim));
     if (culprits.empty()) break;
     for (const Node* node : culprits) holds.Add(*node, "its rounding would take the error past --max-error");
     Outcome outcome = WHITTLE_TRY(Attempt(model, groups, holds, /*measures=*/true));
     if (!IsWorthWriting(outcome.conversion, first.conversion)) break;
-    if (error_in(outcome) <= max_error_) return outcome;
+    if (outcome.accuracy.value_or(Accuracy()).verdict == Verdict::kPassed) return outcome;
   }
   return give_up(calibration_.empty()
                      ? "no part of it is within that, so raise it, or give real inputs with --calibration"

@@ -24,14 +24,20 @@ class Converter {
     std::optional<Accuracy> accuracy;  // Nothing for float32, which loses nothing.
   };
 
+  // For a model that has been quantized: what measures against the original, and what was lost so far.
+  struct Baseline {
+    measure::Meter* meter;
+    double error;
+  };
+
   // Without `calibration`, inputs are made up.
   Converter(const Job& job, const Options& options, std::vector<runtime::Feeds> calibration, Backends& backends,
-            Observer& observer);
+            Observer& observer, std::optional<Baseline> baseline);
 
   // The model's facts must be fresh. It may be edited. The observer hears of all this as of one pass.
   Result<Outcome> Run(Model& model);
-  // For a result that has been rewritten since.
-  Result<Accuracy> MeasureAgain(const Model& result) { return meter_.Measure(result, max_error_); }
+  // After Run, also for a result that has been rewritten since.
+  Result<Accuracy> MeasureResult(const Model& result);
 
  private:
   convert::TypeChange ChangeOf(const Model& model, DType from, DType to) const;
@@ -50,6 +56,7 @@ class Converter {
   Observer& observer_;
   const std::stop_token& stop_token_;
   const DType dtype_;
+  const std::optional<Baseline> baseline_;
   const double max_error_;
   OnnxSchemas schemas_;
   runtime::OrtInterpreter interpreter_;

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <future>
 #include <ranges>
 
 #include "core/api/precision.h"
+#include "core/api/variants.h"
 #include "core/base/cancellation.h"
 #include "core/base/sha256.h"
 #include "core/base/text.h"
@@ -13,8 +16,6 @@
 #include "core/job/producer.h"
 #include "core/job/stages.h"
 #include "core/job/verification.h"
-#include "core/onnx/locations.h"
-#include "core/ops/op_def.h"
 
 namespace whittle {
 namespace {
@@ -25,29 +26,75 @@ std::future<Result<>> Alongside(int64_t bytes, std::function<Result<>()> hash) {
   return std::async(bytes > kFewBytes ? std::launch::async : std::launch::deferred, std::move(hash));
 }
 
+// Any other error is one of the job's files, its machine or its caller, and the next variant would meet it too.
+bool CostsOneVariant(const Error& error) {
+  constexpr std::array kReasons = {Reason::kOptionInvalid,           Reason::kModelInvalid,
+                                   Reason::kModelTooLarge,           Reason::kVerificationFailed,
+                                   Reason::kVerificationUnsupported, Reason::kMemoryLimit};
+  return std::ranges::contains(kReasons, error.reason);
+}
+
 // What a job's results share: its files, the devices, and the original's outputs.
 class JobRun {
  public:
   JobRun(const Job& job, Backends& backends, Observer& observer)
       : job_(job), backends_(backends), observer_(observer) {}
 
-  Result<Summary> Produce(const Options& options) {
+  Result<Summary> Run() {
+    const Options& options = job_.options;
     WHITTLE_TRY(CheckOptions(options, *job_.catalogue));
     Producer producer(job_, options, backends_, observer_);
     Summary& summary = producer.summary();
-    NamedFiles files;
     summary.import_duration = WHITTLE_TRY(Timed(Stage::kImporting, [&] { return Import(producer); }));
     if (options.device == Device::kOpenCl || options.device == Device::kGpu)
       WHITTLE_TRY(backends_.Demand(*options.device));
-    summary.optimize_duration = WHITTLE_TRY(Timed(Stage::kOptimizing, [&] { return producer.Rewrite(); }));
-    const bool converts = options.precision != Precision::kSame;
-    if (converts) WHITTLE_TRY(Convert(producer));
-    summary.export_duration = WHITTLE_TRY(Timed(Stage::kExporting, [&] { return Export(producer, files); }));
-    if (summary.options.verifies && !converts) WHITTLE_TRY(Verify(producer, files));
+    WHITTLE_TRY(Rewrite(producer));
+    if (!options.variants.empty()) return ProduceVariants(producer);
+    // Verification judges the lossless rewrites alone.
+    const bool verifies_files = summary.options.verifies && !ChangesPrecision(options);
+    if (summary.options.verifies && !verifies_files) WHITTLE_TRY(VerifyLossless(producer));
+    if (ChangesPrecision(options)) WHITTLE_TRY(ChangePrecision(producer));
+    const NamedFiles files =
+        WHITTLE_TRY(Export(producer, WHITTLE_TRY(Encode(producer)), /*needs_files=*/verifies_files));
+    if (verifies_files) WHITTLE_TRY(Verify(producer, files));
     return std::move(summary);
   }
 
  private:
+  Result<Summary> ProduceVariants(Producer& shared) {
+    if (shared.summary().options.verifies) WHITTLE_TRY(VerifyLossless(shared));
+    if (job_.digests == Digests::kOfAll) WHITTLE_TRY(HashInputs(shared.working(), shared.summary().input));
+    Summary all{
+        .version = shared.summary().version, .options = shared.summary().options, .input = shared.summary().input};
+    for (size_t place = 0; place < job_.options.variants.size(); ++place) {
+      observer_.OnVariant(job_.options.variants[place]);
+      Producer producer(job_, OptionsOfVariant(job_.options, place), backends_, observer_);
+      const Result<EncodedModel> encoded = MakeVariant(producer, shared, job_.options.variants[place]);
+      if (!encoded && !CostsOneVariant(encoded.error())) return std::unexpected(encoded.error());
+      if (encoded) WHITTLE_TRY(Export(producer, *encoded, /*needs_files=*/false));
+      if (!encoded) producer.summary().failure = encoded.error();
+      all.variants.push_back(std::move(producer.summary()));
+    }
+    const auto has_failed = [](const Summary& variant) { return variant.failure.has_value(); };
+    if (std::ranges::all_of(all.variants, has_failed))
+      return std::unexpected(all.variants.front().failure.value_or(Error()));
+    return all;
+  }
+
+  // All that can fail for one variant alone, before any file of it is made.
+  Result<EncodedModel> MakeVariant(Producer& producer, const Producer& shared, const std::string& name) {
+    Summary& summary = producer.summary();
+    const Result<> continued = producer.Continue(shared);
+    summary.variant = name;
+    WHITTLE_TRY(continued);
+    if (producer.HasRewritesLeft()) {
+      WHITTLE_TRY(Rewrite(producer));
+      if (summary.options.verifies) WHITTLE_TRY(VerifyLossless(producer));
+    }
+    if (ChangesPrecision(summary.options)) WHITTLE_TRY(ChangePrecision(producer));
+    return Encode(producer);
+  }
+
   Result<Duration> Timed(Stage stage, const std::function<Result<>()>& step) {
     WHITTLE_TRY(CheckNotCancelled(job_.stop_token));
     observer_.OnStage(stage);
@@ -62,33 +109,50 @@ class JobRun {
     return {};
   }
 
-  // Verification judges the lossless rewrites alone, so it comes first.
-  Result<> Convert(Producer& producer) {
-    Summary& summary = producer.summary();
-    if (summary.options.verifies)
-      WHITTLE_TRY(Verify(producer, WHITTLE_TRY(WriteToScratch(WHITTLE_TRY(producer.EncodeToVerify()), job_))));
-    const Stopwatch stopwatch;
-    const Result<> converted = producer.Convert();
-    summary.optimize_duration += stopwatch.elapsed();
-    if (!converted && summary.accuracy && summary.accuracy->verdict != Verdict::kPassed) observer_.OnRejection(summary);
-    return converted;
+  Result<> Rewrite(Producer& producer) {
+    producer.summary().optimize_duration += WHITTLE_TRY(Timed(Stage::kOptimizing, [&] { return producer.Rewrite(); }));
+    return {};
   }
 
-  Result<> Export(Producer& producer, NamedFiles& files) {
-    const EncodedModel encoded = WHITTLE_TRY(producer.Encode());
+  Result<> VerifyLossless(Producer& producer) {
+    return Verify(producer, WHITTLE_TRY(WriteToScratch(WHITTLE_TRY(producer.EncodeToVerify()), job_)));
+  }
+
+  Result<> ChangePrecision(Producer& producer) {
+    Summary& summary = producer.summary();
+    const Stopwatch stopwatch;
+    const Result<> changed = producer.ChangePrecision();
+    summary.optimize_duration += stopwatch.elapsed();
+    if (!changed && summary.accuracy && summary.accuracy->verdict != Verdict::kPassed) observer_.OnRejection(summary);
+    return changed;
+  }
+
+  Result<EncodedModel> Encode(Producer& producer) {
+    WHITTLE_TRY(CheckNotCancelled(job_.stop_token));
+    observer_.OnStage(Stage::kExporting);
+    const Stopwatch stopwatch;
+    Result<EncodedModel> encoded = producer.Encode();
+    producer.summary().export_duration = stopwatch.elapsed();
+    return encoded;
+  }
+
+  // A dry run that `needs_files` has them in the scratch file.
+  Result<NamedFiles> Export(Producer& producer, const EncodedModel& encoded, bool needs_files) {
+    const Stopwatch stopwatch;
     Summary& summary = producer.summary();
     const bool is_dry_run = summary.options.is_dry_run;
     std::vector<std::future<Result<>>> hashed;
-    if (job_.digests == Digests::kOfAll)
+    if (job_.digests == Digests::kOfAll && summary.variant.empty())
       hashed.push_back(
           Alongside(producer.working().size_bytes, [&] { return HashInputs(producer.working(), summary.input); }));
     if (job_.digests != Digests::kNone && !is_dry_run)
       hashed.push_back(Alongside(encoded.size_bytes, [&] { return HashResults(encoded, summary.output); }));
+    NamedFiles files;
     if (!is_dry_run) files = WHITTLE_TRY(WriteFiles(encoded, job_.create_file, job_.stop_token));
-    if (is_dry_run && summary.options.verifies && !summary.conversion)
-      files = WHITTLE_TRY(WriteToScratch(encoded, job_));
+    if (is_dry_run && needs_files) files = WHITTLE_TRY(WriteToScratch(encoded, job_));
     for (std::future<Result<>>& each : hashed) WHITTLE_TRY(each.get());
-    return {};
+    summary.export_duration += stopwatch.elapsed();
+    return files;
   }
 
   Result<> HashInputs(const ImportedModel& input, ModelSummary& summary) const {
@@ -131,45 +195,11 @@ class JobRun {
   std::unique_ptr<JobVerifier> verifier_;
 };
 
-Result<> CheckConversionOptions(const Options& options) {
-  if (!Narrows(options) && (options.max_error || !options.calibration_file.empty())) {
-    return Fail(Reason::kOptionInvalid,
-                "--max-error and --calibration are for a result that loses precision; give --dtype fp16 or bf16 too");
-  }
-  if (options.precision == Precision::kSame && (options.converts_io || !options.keep_precision.empty()))
-    return Fail(Reason::kOptionInvalid, "--convert-io and --keep-precision are for a conversion; give --dtype too");
-  return {};
-}
-
 }  // namespace
-
-bool IsSafeDataFileName(const std::string& name) {
-  return !name.empty() && name == CanonicalLocation(name) && name != kResultModelName && name != "." && name != ".." &&
-         !name.starts_with('/') && !name.starts_with("../") && !name.ends_with('/') && !name.contains('\0');
-}
-
-Result<> CheckOptions(const Options& options, const Catalogue& catalogue) {
-  WHITTLE_TRY(SelectPasses(catalogue, options));
-  if (options.max_growth_bytes.value_or(0) < 0)
-    return Fail(Reason::kOptionInvalid, "the growth limit is negative; give 0 or more");
-  if (options.opset && (*options.opset < 1 || *options.opset > ops::kNewestOpset)) {
-    return Fail(Reason::kOptionInvalid,
-                fmt::format("opset {} is not known; give --opset at most {}", *options.opset, ops::kNewestOpset));
-  }
-  WHITTLE_TRY(CheckTolerances(options));
-  WHITTLE_TRY(CheckConversionOptions(options));
-  if (!IsSafeDataFileName(options.data_file_name)) {
-    return Fail(Reason::kOptionInvalid,
-                fmt::format("a result cannot have a data file named {}; give a plain name, such as "
-                            "model.onnx.data",
-                            Quoted(options.data_file_name)));
-  }
-  return {};
-}
 
 Result<Summary> RunJob(const Job& job, Backends& backends, Observer& observer) {
   try {
-    return JobRun(job, backends, observer).Produce(job.options);
+    return JobRun(job, backends, observer).Run();
   } catch (const std::bad_alloc&) {
     return Fail(Reason::kMemoryLimit, "the job ran out of memory; give it more, or use --skip materialize");
   } catch (const std::exception& error) {

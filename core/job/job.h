@@ -22,7 +22,8 @@ struct Job {
   Options options;
   std::shared_ptr<const File> model;
   OpenDataFile open_data_file;
-  // Makes the empty file for a result: first kResultModelName, then each data file. Not called in a dry run.
+  // Makes the empty file for a result: first kResultModelName, then each data file. Not called in a dry run. With
+  // variants, the files are those of the one that the observer has last heard of.
   std::function<Result<std::shared_ptr<File>>(const std::string& name, int64_t size_bytes)> create_file;
   std::shared_ptr<File> scratch;  // Empty, for the large tensors that the job makes.
   // Opens a file that the options name, such as the sample or a bound array.
@@ -42,7 +43,8 @@ bool IsSafeDataFileName(const std::string& name);
 // The checks that need no model, so that a server can make them before an upload.
 Result<> CheckOptions(const Options& options, const Catalogue& catalogue = AllPasses());
 
-// Throws nothing. After an error, the files that it created must be thrown away.
+// Throws nothing. After an error, the files that it created must be thrown away. A variant that fails has created
+// none, and is no error here: its summary has the failure.
 Result<Summary> RunJob(const Job& job, Backends& backends, Observer& observer);
 
 }  // namespace whittle

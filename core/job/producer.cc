@@ -7,15 +7,11 @@
 
 #include "core/api/precision.h"
 #include "core/base/text.h"
-#include "core/convert/needed_opset.h"
-#include "core/interface/fixed_sizes.h"
 #include "core/ir/measure.h"
-#include "core/job/accuracy.h"
-#include "core/job/converter.h"
 #include "core/job/explain.h"
 #include "core/job/load_check.h"
+#include "core/job/precision_change.h"
 #include "core/job/stages.h"
-#include "core/measure/calibration.h"
 #include "core/onnx/locations.h"
 #include "core/ops/op_def.h"
 #include "core/ops/operands.h"
@@ -34,20 +30,6 @@ bool IsAttentionThatMayBeEmpty(const Node* node) {
   return node->op() == Op::kAttention && (ops::MayBeEmpty(*node->input(0)) || ops::MayBeEmpty(*node->input(1)));
 }
 
-std::string TypeName(DType dtype) { return dtype == DType::kFloat ? "float32" : NameOf(dtype); }
-
-// Empty if most of the model was converted.
-std::string ShortfallOf(const Conversion& conversion, DType dtype, bool had_dtype) {
-  if (had_dtype && conversion.converted_nodes + conversion.kept_products == 0)
-    return "the model computes in " + TypeName(dtype) + " already";
-  if (conversion.converted_nodes + conversion.kept_nodes == 0)
-    return "the model has no node that this --dtype converts";
-  if (conversion.converted_nodes == 0) return "no node was converted; --explain says why";
-  if (conversion.kept_products <= conversion.converted_products) return "";
-  return fmt::format("only {} of {} products could be converted; --explain says why", conversion.converted_products,
-                     conversion.converted_products + conversion.kept_products);
-}
-
 }  // namespace
 
 Producer::Producer(const Job& job, const Options& options, Backends& backends, Observer& next)
@@ -55,6 +37,8 @@ Producer::Producer(const Job& job, const Options& options, Backends& backends, O
   summary_.options.verifies |= !options.sample_file.empty();
   summary_.options.device = options.device.value_or(Device::kAuto);
 }
+
+Producer::~Producer() = default;
 
 void Producer::OnPass(const PassStatistics& statistics) {
   Accumulate(summary_.passes, statistics);
@@ -98,92 +82,43 @@ Result<> Producer::Import() {
                                       "so its nodes stay as they are",
                                       opset, ops::kNewestOpset)});
   }
-  return summary_.options.precision == Precision::kSame ? Result<>() : PrepareConversion();
+  return PrepareLoss();
 }
 
-Result<> Producer::RaiseOpsetFor(DType dtype) {
-  std::optional<int64_t>& asked = summary_.options.opset;
-  const int64_t own = working_.model->header().OpsetOf("");
-  if (asked && own > 0 && std::max(own, *asked) < convert::OldestOpset(dtype)) {
-    return Fail(Reason::kOptionInvalid,
-                fmt::format("a conversion to {} needs opset {}; give at least that, or leave out --opset",
-                            TypeName(dtype), convert::OldestOpset(dtype)));
-  }
-  const int64_t needed = convert::NeededOpset(*working_.model, OnnxSchemas(), dtype);
-  if (asked || needed <= own) return {};
-  asked = needed;
-  OnWarning({.code = "OPSET_RAISED",
-             .message = fmt::format("the opset is raised from {} to {}, which the model's layers need for {}", own,
-                                    needed, TypeName(dtype))});
-  return {};
+Result<> Producer::PrepareLoss() {
+  if (!ChangesPrecision(summary_.options)) return {};
+  precision_change_ = std::make_unique<PrecisionChange>(job_, summary_, backends_, *this);
+  return precision_change_->Prepare(*working_.model);
 }
 
-Result<> Producer::PrepareConversion() {
-  Options& options = summary_.options;
-  WHITTLE_TRY(RaiseOpsetFor(DtypeOf(options.precision)));
-  if (!Narrows(options)) return {};
-  options.max_error = options.max_error.value_or(DefaultMaxError(DtypeOf(options.precision)));
-  if (options.calibration_file.empty() && !options.sample_file.empty()) {
-    OnWarning({.code = "SAMPLE_NOT_CALIBRATION",
-               .message = "--sample checks the lossless rewrites alone; to measure the conversion on it, give it as "
-                          "--calibration too"});
-  }
-  if (options.calibration_file.empty()) return {};
-  // The arrays must fit the sizes that the request fixes.
-  const std::unique_ptr<Model> fixed = working_.model->Clone();
-  if (FixesSizes(options)) WHITTLE_TRY(FixSizes(*fixed, options));
-  calibration_ = WHITTLE_TRY(
-      measure::ReadCalibration(*WHITTLE_TRY(job_.open_attachment(options.calibration_file)), fixed->graph()));
-  return {};
+Result<> Producer::Continue(const Producer& shared) {
+  const Options own = summary_.options;
+  summary_ = shared.summary_;
+  summary_.options = own;
+  summary_.options.max_growth_bytes = shared.summary_.options.max_growth_bytes;
+  working_ = {.model = shared.working_.model->Clone(),
+              .data_files = shared.working_.data_files,
+              .size_bytes = shared.working_.size_bytes};
+  export_options_ = shared.export_options_;
+  export_options_.data_file_name = own.data_file_name;
+  interface_ = shared.interface_;
+  return PrepareLoss();
 }
 
-Result<> Producer::Convert() {
-  Model& lossless = *working_.model;
-  WHITTLE_TRY(InferTypes(lossless, job_.scratch, job_.stop_token));
-  const int64_t lossless_bytes = lossless.estimated_bytes();
-  const DType dtype = DtypeOf(summary_.options.precision);
-  const bool had_dtype = verify::TypesIn(lossless).contains(dtype);
-  Converter converter(job_, summary_.options, std::move(calibration_), backends_, *this);
-  Converter::Outcome outcome = WHITTLE_TRY(converter.Run(lossless));
-  summary_.accuracy = outcome.accuracy;
-  if (!outcome.model) return Enforce(outcome.accuracy.value_or(Accuracy()));
-  WHITTLE_TRY(LowerConverted(*outcome.model, converter));
-  WHITTLE_TRY(CheckConvertedLoads(*outcome.model));
-  if (outcome.accuracy && outcome.accuracy->verdict == Verdict::kNotChecked)
-    OnWarning({.code = "NOT_MEASURED", .message = "the loss was not measured, since " + outcome.accuracy->cause});
-  if (const std::string shortfall = ShortfallOf(outcome.conversion, dtype, had_dtype); !shortfall.empty())
-    OnWarning({.code = "LITTLE_CONVERTED", .message = shortfall});
-  summary_.conversion = std::move(outcome.conversion);
-  working_.model = std::move(outcome.model);
+bool Producer::HasRewritesLeft() const {
+  const Options& options = summary_.options;
+  const bool has_lowering = options.target == Target::kOnnxRuntime || options.target == Target::kShader;
+  return options.opset.value_or(0) > working_.model->header().OpsetOf("") || (has_lowering && Request().lowers);
+}
+
+Result<> Producer::ChangePrecision() {
+  const int64_t lossless_bytes = working_.model->estimated_bytes();
+  std::unique_ptr<Model> result =
+      WHITTLE_TRY(precision_change_->Run(*working_.model, Request(), export_options_.declares_inferred_types));
+  working_.model = std::move(result);
   // Each new name is written in its consumer too.
   export_options_.max_bytes += 2 * std::max<int64_t>(working_.model->estimated_bytes() - lossless_bytes, 0);
   return {};
-}
-
-// What is written must be what was measured.
-Result<> Producer::LowerConverted(Model& converted, Converter& converter) {
-  const auto unlowered = CountOps(converted);
-  WHITTLE_TRY(Lower(converted, Request(), backends_, *this));
-  if (CountOps(converted) == unlowered || !summary_.accuracy || summary_.accuracy->verdict != Verdict::kPassed)
-    return {};
-  Accuracy accuracy = WHITTLE_TRY(converter.MeasureAgain(converted));
-  if (accuracy.verdict != Verdict::kPassed) accuracy.remedy = "leave out --target";
-  return Enforce(summary_.accuracy.emplace(std::move(accuracy)));
-}
-
-// A measuring run computes in float32, so it does not show whether ONNX Runtime takes the types.
-Result<> Producer::CheckConvertedLoads(const Model& converted) const {
-  // Some of its optimizations need the weights, and take five times their size.
-  constexpr int64_t kFewWeights = int64_t{12} << 20;
-  const LoadCheck check{.optimizes = true,
-                        .declares_inferred_types = export_options_.declares_inferred_types,
-                        .has_weights = converted.estimated_bytes() <= kFewWeights};
-  const runtime::RunResult<> loaded = WHITTLE_TRY(TryToLoad(converted, check, job_));
-  if (loaded || !WHITTLE_TRY(Loads(WHITTLE_TRY(ImportCut(job_)), /*optimizes=*/true))) return {};
-  return Fail(Reason::kVerificationFailed,
-              fmt::format("ONNX Runtime loads the model, and would refuse the converted one ({}); name that node with "
-                          "--keep-precision, and please report it",
-                          loaded.error().message));
 }
 
 OptimizeRequest Producer::Request() const {
@@ -192,7 +127,7 @@ OptimizeRequest Producer::Request() const {
           .catalogue = job_.catalogue,
           .scratch = job_.scratch,
           .stop_token = job_.stop_token,
-          .lowers = summary_.options.precision == Precision::kSame,
+          .lowers = !Converts(summary_.options) && summary_.options.variants.empty(),
           .verifies_each_commit = job_.verifies_each_commit};
 }
 
@@ -302,7 +237,7 @@ Result<EncodedModel> Producer::EncodeToVerify() const {
 Result<EncodedModel> Producer::EncodeWithinLimit() {
   EncodedModel optimized = WHITTLE_TRY(EncodeModel(*working_.model, export_options_));
   // What a conversion adds was asked for.
-  if (optimized.size_bytes <= export_options_.max_bytes || summary_.conversion) return optimized;
+  if (optimized.size_bytes <= export_options_.max_bytes || ChangesPrecision(summary_.options)) return optimized;
   ImportedModel original = WHITTLE_TRY(WithRequestOnly());
   EncodedModel unchanged = WHITTLE_TRY(EncodeModel(*original.model, export_options_));
   const bool keeps_rewrites = optimized.size_bytes <= unchanged.size_bytes;

@@ -11,7 +11,7 @@
 
 namespace whittle {
 
-class Converter;
+class PrecisionChange;
 
 // Makes one result from a job's files, step by step, and keeps its summary. If the optimized model would not load or
 // would be too large, it falls back on one with fewer rewrites. It passes on the events of the passes.
@@ -20,10 +20,16 @@ class Producer final : public Observer {
   // The interface follows the job's own options, and all else follows `options`.
   Producer(const Job& job, const Options& options, Backends& backends, Observer& next);
 
+  ~Producer() override;
+
   Result<> Import();
+  // In place of Import, for a variant: it starts from a copy of what all variants share.
+  Result<> Continue(const Producer& shared);
+  // Whether a variant needs a Rewrite of its own, for its opset or its target.
+  bool HasRewritesLeft() const;
   Result<> Rewrite();
-  // After Rewrite, if the options have a precision. An error that has left an accuracy in the summary is a rejection.
-  Result<> Convert();
+  // After Rewrite, if the options ask for that. An error that has left an accuracy in the summary is a rejection.
+  Result<> ChangePrecision();
   Result<EncodedModel> Encode();
   // The model as it is before its conversion.
   Result<EncodedModel> EncodeToVerify() const;
@@ -39,10 +45,7 @@ class Producer final : public Observer {
   void OnRewrite(std::string_view rule_name, const Node& root) override { next_.OnRewrite(rule_name, root); }
 
  private:
-  Result<> RaiseOpsetFor(DType dtype);
-  Result<> PrepareConversion();
-  Result<> LowerConverted(Model& converted, Converter& converter);
-  Result<> CheckConvertedLoads(const Model& converted) const;
+  Result<> PrepareLoss();
 
   Result<> KeepLoadable(bool optimizes, bool has_shape_mismatch);
   Result<> Retreat(const runtime::OrtError& refusal, bool optimizes, bool has_shape_mismatch);
@@ -66,7 +69,7 @@ class Producer final : public Observer {
   ImportedModel working_;
   ExportOptions export_options_;
   std::vector<InterfaceEntry> interface_;  // The original's.
-  std::vector<runtime::Feeds> calibration_;
+  std::unique_ptr<PrecisionChange> precision_change_;
 };
 
 }  // namespace whittle

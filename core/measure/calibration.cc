@@ -34,7 +34,7 @@ bool HasRows(const Column& column) {
 }
 
 // As many as the model demands, or as keep a run small.
-int64_t RowsPerBatch(std::span<const Column* const> columns, int64_t rows) {
+int64_t RowsPerBatch(std::span<const Column* const> columns, int64_t rows, int64_t min_batches) {
   constexpr int64_t kBatchElements = int64_t{1} << 16;
   // A token becomes a whole vector.
   constexpr int64_t kElementsPerInteger = 256;
@@ -45,7 +45,7 @@ int64_t RowsPerBatch(std::span<const Column* const> columns, int64_t rows) {
       return rows % fixed == 0 ? fixed : rows;
     row_elements += column->array.count() / rows * (IsInteger(column->input->dtype()) ? kElementsPerInteger : 1);
   }
-  return std::max<int64_t>(kBatchElements / row_elements, 1);
+  return std::max<int64_t>(std::min(kBatchElements / row_elements, rows / min_batches), 1);
 }
 
 Tensor RowsOf(const Tensor& array, int64_t first, int64_t count) {
@@ -65,6 +65,7 @@ Result<verify::Sizes> SizesIn(const Feeds& feeds, const Graph& graph) {
   verify::Sizes sizes;
   for (const Value* input : graph.inputs()) {
     if (input->shape() == nullptr || !feeds.contains(input->name())) continue;
+    if (IsCache(*input) && feeds.at(input->name()).count() == 0) continue;
     for (const auto& [dim, size] : std::views::zip(*input->shape(), feeds.at(input->name()).shape())) {
       if (dim.declared_name().empty()) continue;
       // A size of one may be meant to broadcast.
@@ -83,6 +84,10 @@ Result<Tensor> EmptyCache(const Value& input, verify::Sizes sizes) {
   const bool is_cache = IsCache(input) && input.shape() != nullptr && HoldsNumbers(RunType(input.dtype()));
   for (const Dim& dim : is_cache ? *input.shape() : Shape()) {
     if (dim.atom() != nullptr) sizes.emplace(dim.atom()->id, 0);
+  }
+  // That of a decoder's cross-attention has the encoder's length, and is empty at the first step all the same.
+  if (is_cache && input.shape()->size() > 2 && CountElements(verify::ShapeAt(input, sizes)) != 0) {
+    if (const Atom* length = input.shape()->end()[-2].atom()) sizes[length->id] = 0;
   }
   if (is_cache && CountElements(verify::ShapeAt(input, sizes)) == 0)
     return Tensor(RunType(input.dtype()), verify::ShapeAt(input, sizes), Bytes());
@@ -115,7 +120,7 @@ Result<std::vector<Column>> ReadColumns(const File& file, const Graph& graph) {
 
 }  // namespace
 
-Result<std::vector<Feeds>> ReadCalibration(const File& file, const Graph& graph) {
+Result<std::vector<Feeds>> ReadCalibration(const File& file, const Graph& graph, int64_t min_batches) {
   const std::vector<Column> columns = WHITTLE_TRY(ReadColumns(file, graph));
   int64_t rows = 1;
   for (const Column& column : columns) rows = std::max(rows, HasRows(column) ? column.array.shape().front() : 0);
@@ -128,8 +133,9 @@ Result<std::vector<Feeds>> ReadCalibration(const File& file, const Graph& graph)
     return std::ranges::contains(split, &column) || column.array.count() <= 1 || column.array.shape().front() == 1 ||
            column.input->type().static_shape().has_value();
   };
-  const int64_t step =
-      split.empty() || !std::ranges::all_of(columns, goes_with_any_rows) ? rows : RowsPerBatch(split, rows);
+  const int64_t step = split.empty() || !std::ranges::all_of(columns, goes_with_any_rows)
+                           ? rows
+                           : RowsPerBatch(split, rows, min_batches);
   std::vector<Feeds> batches;
   for (int64_t first = 0; first < rows; first += step) {
     Feeds feeds;

@@ -10,7 +10,7 @@
 namespace whittle::measure {
 
 // The rows of a user's .npz file, in batches that the graph takes. Every input must have an array, but for a decoder's
-// cache, which is then empty.
-Result<std::vector<runtime::Feeds>> ReadCalibration(const File& file, const Graph& graph);
+// cache, which is then empty. There are at least `min_batches`, as far as the rows can be divided so.
+Result<std::vector<runtime::Feeds>> ReadCalibration(const File& file, const Graph& graph, int64_t min_batches = 1);
 
 }  // namespace whittle::measure

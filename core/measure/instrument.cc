@@ -41,12 +41,13 @@ Operation MeasuringOperation(const char* op_type, std::vector<Attribute> attribu
 
 class Instrumenter {
  public:
-  Instrumenter(const Model& original, Purpose purpose) : purpose_(purpose), model_(original.Clone()) {}
+  Instrumenter(const Model& original, const Instruments& instruments)
+      : instruments_(instruments), model_(original.Clone()) {}
 
-  Instrumented Run(const std::set<std::string>& fed) && {
+  Instrumented Run() && {
     model_->header().Import(runtime::kMeasuringDomain, 1);
     for (const Value* input : model_->graph().inputs()) {
-      if (fed.contains(input->name())) model_->Pin(*input);
+      if (instruments_.fed.contains(input->name())) model_->Pin(*input);
     }
     model_->FreezeDefaults();
     Walk(model_->graph());
@@ -72,6 +73,11 @@ class Instrumenter {
     const Value* latest = nullptr;
     for (const Node* node : nodes) {
       FetchWeights(*node, latest);
+      if (const auto tap = instruments_.taps.find(node->id()); tap != instruments_.taps.end())
+        Intercept(*node, MeasuringOperation(runtime::kTap, {{"tap", tap->second}}));
+      if (instruments_.rounds_blocks && MayRoundItsInput(*node))
+        Intercept(*node,
+                  MeasuringOperation(runtime::kRoundBlocks, {{"block", ops::Attributes(*node).Int("block_size")}}));
       for (const Graph* body : node->bodies()) {
         if (!body->is_sealed()) Walk(*body);
       }
@@ -98,8 +104,8 @@ class Instrumenter {
 
   // Gives what the value's consumers read from now on.
   const Value* Probe(const Value& value, DType dtype, const Node& position) {
-    if (!IsHalf(dtype) && (purpose_ == Purpose::kRounding || dtype != DType::kFloat)) return &value;
-    const DType rounding = purpose_ == Purpose::kRounding ? dtype : DType::kFloat;
+    if (!IsHalf(dtype) && (instruments_.purpose == Purpose::kRounding || dtype != DType::kFloat)) return &value;
+    const DType rounding = instruments_.purpose == Purpose::kRounding ? dtype : DType::kFloat;
     const Operation probe = MeasuringOperation(
         runtime::kProbe, {{"probe", static_cast<int64_t>(value.id())}, {"rounding", static_cast<int64_t>(rounding)}});
     const Value& probed = model_->InsertNew(probe, {}, "probed", position);
@@ -107,6 +113,13 @@ class Instrumenter {
     model_->ReplaceUses(value, probed);
     model_->ReplaceOperation(*probed.producer(), probe, std::array{&value});
     return &probed;
+  }
+
+  // Its first operand goes through an operator on the way.
+  void Intercept(const Node& node, Operation operation) {
+    std::vector<const Value*> inputs = node.inputs();
+    inputs.front() = &model_->InsertNew(std::move(operation), std::span(inputs).first(1), "intercepted", node);
+    model_->ReplaceOperation(node, node.operation(), inputs);
   }
 
   void FetchWeights(const Node& position, const Value* latest) {
@@ -140,7 +153,7 @@ class Instrumenter {
     return entry->second;
   }
 
-  Purpose purpose_;
+  const Instruments& instruments_;
   std::unique_ptr<Model> model_;
   std::vector<std::shared_ptr<const File>> weight_files_;
   std::unordered_map<const File*, int64_t> file_numbers_;
@@ -149,8 +162,13 @@ class Instrumenter {
 
 }  // namespace
 
-Instrumented Instrument(const Model& model, Purpose purpose, const std::set<std::string>& fed) {
-  return Instrumenter(model, purpose).Run(fed);
+bool MayRoundItsInput(const Node& node) {
+  constexpr int64_t kIntegerArithmetic = 4;
+  return node.op() == Op::kMsMatMulNBits && ops::Attributes(node).Int("accuracy_level") == kIntegerArithmetic;
+}
+
+Instrumented Instrument(const Model& model, const Instruments& instruments) {
+  return Instrumenter(model, instruments).Run();
 }
 
 }  // namespace whittle::measure

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -25,7 +26,21 @@ struct Instrumented {
   std::vector<std::shared_ptr<const File>> weight_files;
 };
 
-// The model's facts must have been inferred. An input that has a default becomes a weight, unless it is `fed`.
-Instrumented Instrument(const Model& model, Purpose purpose, const std::set<std::string>& fed);
+// By the id of a node, the number under which the rows of its first operand are sent.
+using Taps = std::map<size_t, int64_t>;
+
+struct Instruments {
+  Purpose purpose = Purpose::kRanges;
+  // An input that has a default becomes a weight, unless it is among these.
+  std::set<std::string> fed;
+  Taps taps;
+  // Each MatMulNBits that may round its input to 8 bits does so, as it will when it is deployed.
+  bool rounds_blocks = false;
+};
+
+bool MayRoundItsInput(const Node& node);
+
+// The model's facts must have been inferred.
+Instrumented Instrument(const Model& model, const Instruments& instruments);
 
 }  // namespace whittle::measure

@@ -105,9 +105,10 @@ double WorstError(const Accuracy& accuracy) {
   return std::ranges::max(std::views::transform(accuracy.outputs, &OutputError::error));
 }
 
-Result<RunResult<Session>> Meter::Load(const Model& model, Purpose purpose) {
+Result<RunResult<Session>> Meter::Load(const Model& model, Instruments instruments, runtime::TakeRows take_rows) {
   ++runs_;
-  const Instrumented instrumented = Instrument(model, purpose, fed_);
+  instruments.fed = fed_;
+  const Instrumented instrumented = Instrument(model, instruments);
   runtime::ModelFiles files = WHITTLE_TRY(surroundings_.store(WHITTLE_TRY(
       EncodeModel(*instrumented.model,
                   {.weights = Weights::kExternal, .data_file_name = "weights", .declares_inferred_types = false}))));
@@ -119,6 +120,7 @@ Result<RunResult<Session>> Meter::Load(const Model& model, Purpose purpose) {
   return UnlessMachineFailed(
       WHITTLE_TRY(Session::Load(std::move(files), {.embeds_small_tensors = true,
                                                    .measured_weight_files = std::ssize(instrumented.weight_files),
+                                                   .take_rows = std::move(take_rows),
                                                    .stop_token = surroundings_.stop_token})));
 }
 
@@ -171,13 +173,23 @@ Result<std::optional<Obstacle>> Meter::RunOriginal(const Model& original, const 
   if (outputs_.empty()) return Obstacle{"the model has no output", "name one with --outputs"};
   has_batches_ = !inputs.batches.empty();
   fed_.insert_range(std::views::keys(has_batches_ ? inputs.batches.front() : inputs.sample));
-  RunResult<Session> session = WHITTLE_TRY(Load(original, Purpose::kRanges));
+  rounds_blocks_ =
+      std::ranges::none_of(verify::NodesEverywhere(original), [](const Node* node) { return MayRoundItsInput(*node); });
+  bool are_taps_open = true;
+  const auto take_rows = [&](int64_t tap, const Tensor& rows) {
+    return are_taps_open ? inputs.take_rows(tap, rows) : Result<>();
+  };
+  RunResult<Session> session =
+      WHITTLE_TRY(Load(original, {.taps = inputs.taps}, inputs.take_rows ? runtime::TakeRows(take_rows) : nullptr));
   if (!session) return Obstacle{"ONNX Runtime cannot load the model (" + session.error().message + ")"};
   const auto offer = [&](Feeds feeds, InputsFor use) {
-    const int trial = static_cast<int>(trials_.size()) + 1;
-    surroundings_.observer.OnMeasuring({runs_, trial, std::max(trial, static_cast<int>(inputs.batches.size()))});
+    const int trial = static_cast<int>(has_batches_ ? offers_ : trials_.size()) + 1;
+    const auto batches = static_cast<int>(inputs.tuning_batches.size() + inputs.batches.size());
+    surroundings_.observer.OnMeasuring({runs_, trial, std::max(trial, batches)});
     return Offer(*session, original, std::move(feeds), use);
   };
+  for (const Feeds& batch : inputs.tuning_batches) WHITTLE_TRY(offer(batch, InputsFor::kRanges));
+  are_taps_open = inputs.tuning_batches.empty();
   for (const Feeds& batch : inputs.batches) WHITTLE_TRY(offer(batch, InputsFor::kRangesAndError));
   if (!has_batches_) {
     if (auto obstacle = WHITTLE_TRY(MakeUpInputs(inputs.interface, inputs.sample, offer))) return obstacle;
@@ -192,7 +204,7 @@ Result<std::optional<Obstacle>> Meter::RunOriginal(const Model& original, const 
 
 // A random node goes on from where its last run left off, so the original must see just what a candidate will.
 Result<> Meter::RepeatTrials(const Model& original) {
-  RunResult<Session> session = WHITTLE_TRY(Load(original, Purpose::kRanges));
+  RunResult<Session> session = WHITTLE_TRY(Load(original, {}));
   for (verify::Trial& trial : session ? std::span(trials_) : std::span<verify::Trial>()) {
     trial.output_values = WHITTLE_TRY(Run(*session, original, trial.feeds, &scratch_)).value_or(trial.output_values);
   }
@@ -206,7 +218,8 @@ Result<Accuracy> Meter::Measure(const Model& candidate, double max_error) {
     accuracy.cause = "ONNX Runtime runs the original and not the result (" + error.message + ")";
     return accuracy;
   };
-  RunResult<Session> session = WHITTLE_TRY(Load(candidate, Purpose::kRounding));
+  RunResult<Session> session =
+      WHITTLE_TRY(Load(candidate, {.purpose = Purpose::kRounding, .rounds_blocks = rounds_blocks_}));
   if (!session) return broken(session.error());
   std::vector<ErrorTally> tallies(outputs_.begin(), outputs_.end());
   for (const auto& [number, trial] : std::views::enumerate(trials_)) {

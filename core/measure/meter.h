@@ -34,6 +34,10 @@ class Meter {
     runtime::Feeds sample;
     Model& interface;
     const char* flag;  // That gives real inputs, for a remedy.
+    // The original runs on these too, and no candidate does. If there are any, the taps are open for these alone.
+    std::vector<runtime::Feeds> tuning_batches;
+    Taps taps;
+    runtime::TakeRows take_rows;
   };
 
   explicit Meter(Surroundings surroundings) : surroundings_(std::move(surroundings)), scratch_(surroundings_.scratch) {}
@@ -49,7 +53,8 @@ class Meter {
   int runs() const { return runs_; }
 
  private:
-  Result<runtime::RunResult<runtime::Session>> Load(const Model& model, Purpose purpose);
+  Result<runtime::RunResult<runtime::Session>> Load(const Model& model, Instruments instruments,
+                                                    runtime::TakeRows take_rows = nullptr);
   Result<runtime::RunResult<std::vector<runtime::OutputValue>>> Run(runtime::Session& session, const Model& model,
                                                                     const runtime::Feeds& feeds,
                                                                     Scratch* scratch) const;
@@ -68,6 +73,8 @@ class Meter {
   std::set<size_t> judged_outputs_;  // Those that have held a number in some trial.
   std::string first_failure_;        // Of a run of the original.
   bool has_batches_ = false;
+  // Where the original rounds so too, any change flips some of those roundings, which is no loss of the candidate's.
+  bool rounds_blocks_ = false;
   size_t offers_ = 0;
   int runs_ = 0;
 };

@@ -16,6 +16,21 @@ Inferred InferMatMulNBits(const Node& node) {
   return Gives(node, std::move(shape));
 }
 
+// A table of uint8 holds several codes in each element.
+Inferred InferGatherBlockQuantized(const Node& node) {
+  const Attributes attributes(node);
+  const Shape* table = node.input(0)->shape();
+  const Shape* indices = node.input(1)->shape();
+  const int64_t bits = node.input(0)->dtype() == DType::kUint8 ? attributes.Int("bits") : 8;
+  std::optional<Shape> shape;
+  if (table != nullptr && table->size() == 2 && indices != nullptr && attributes.Int("gather_axis") == 0 &&
+      (bits == 2 || bits == 4 || bits == 8)) {
+    shape = *indices;
+    shape->push_back(table->back() * Dim(8 / bits));
+  }
+  return std::vector{Type::OfTensor(node.input(2)->dtype(), std::move(shape))};
+}
+
 constexpr auto kRows = std::to_array<OpDef>({
     {.op = Op::kMsFastGelu,
      .domain = Domain::kMicrosoft,
@@ -32,6 +47,14 @@ constexpr auto kRows = std::to_array<OpDef>({
                     attr::Ints("strides")},
      .traits = Trait::kKeptIfDead,
      .infer = InferWindowed},
+    {.op = Op::kMsGatherBlockQuantized,
+     .domain = Domain::kMicrosoft,
+     .name = "GatherBlockQuantized",
+     .inputs = {3, 4},
+     .attributes = {attr::Int("bits", 4), attr::Int("block_size", 128), attr::Int("gather_axis"),
+                    attr::Int("quantize_axis", 1)},
+     .traits = Trait::kKeptIfDead | Trait::kTakesFloat16,
+     .infer = InferGatherBlockQuantized},
     {.op = Op::kMsGelu,
      .domain = Domain::kMicrosoft,
      .name = "Gelu",

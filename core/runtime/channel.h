@@ -1,5 +1,5 @@
 // The conversation with whittle-runtime. It starts with that program's version and ONNX Runtime's. Then each command is
-// followed by its operands, and answered by any number of kWantsData and one other reply.
+// followed by its operands, and answered by any number of kWantsData and kRows, and one other reply.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,7 @@ enum class Reply : uint8_t {
   kDone,
   kFailed,     // An OrtError follows.
   kWantsData,  // A location follows, and that file is sent in return.
+  kRows,       // A tap's number and a tensor follow.
 };
 
 // The program's exit statuses.
@@ -51,6 +52,7 @@ class Channel {
   void PutOptions(const SessionOptions& options) const;
   void PutError(const OrtError& error) const;
   // The tensors must be in memory.
+  void PutTensor(const Tensor& tensor) const;
   void PutFeeds(const Feeds& feeds) const;
   void PutOutputs(const std::vector<OutputValue>& output_values) const;
   void PutReadings(std::span<const Reading> readings) const;
@@ -64,11 +66,10 @@ class Channel {
   Feeds TakeFeeds() const;
   std::vector<Reading> TakeReadings() const;
   // With a scratch file, large tensors go there and not to memory. Only writing to it can fail.
+  Result<Tensor> TakeTensor(Scratch* scratch) const;
   Result<std::vector<OutputValue>> TakeOutputs(Scratch* scratch) const;
 
  private:
-  void PutTensor(const Tensor& tensor) const;
-  Result<Tensor> TakeTensor(Scratch* scratch) const;
   void Put(std::span<const std::byte> bytes) const;
   void Take(std::span<std::byte> bytes) const;
   std::string Take(int64_t size) const;

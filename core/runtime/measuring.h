@@ -14,6 +14,15 @@ inline constexpr const char* kMeasuringDomain = "whittle.measuring";
 // type `rounding`. Any other tensor passes through.
 inline constexpr const char* kProbe = "Probe";
 
+// Tap(x) gives a tensor of floats unchanged, and sends up to kMaxTappedRows of its rows, evenly spread, to the process
+// that asked for the run, under the number `tap`. A row runs along the last axis.
+inline constexpr const char* kTap = "Tap";
+inline constexpr int64_t kMaxTappedRows = 1024;
+
+// RoundBlocks(x) rounds each `block` floats of a row to 8 bits, as MatMulNBits does at accuracy level 4. It does so
+// only with weights that it has packed beforehand, and a fetched weight is none of those.
+inline constexpr const char* kRoundBlocks = "RoundBlocks";
+
 // A Fetch(after) reads a weight of the element type `stored` and of that `shape`, from the `offset` in the file of
 // the number `file`. It ignores its operand, which only keeps the weight out of memory until that value is there.
 struct Fetch {

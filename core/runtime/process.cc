@@ -96,6 +96,11 @@ Result<RunResult<>> Process::AwaitReply(const OpenDataFile& open_data_file) {
     const auto reply = static_cast<Reply>(channel_.TakeNumber());
     if (reply == Reply::kDone) return RunResult<>();
     if (reply == Reply::kFailed) return RunResult<>(std::unexpect, channel_.TakeError());
+    if (reply == Reply::kRows && take_rows_) {
+      const int64_t tap = channel_.TakeNumber();
+      WHITTLE_TRY(take_rows_(tap, WHITTLE_TRY(channel_.TakeTensor(nullptr))));
+      continue;
+    }
     if (!open_data_file) throw BrokenChannel();
     channel_.PutFile(*WHITTLE_TRY(open_data_file(channel_.TakeText())));
   }
@@ -113,6 +118,7 @@ Result<RunResult<>> Process::Load(const ModelFiles& files, const SessionOptions&
   channel_.PutNumber(std::to_underlying(Command::kLoad));
   channel_.PutFile(*files.model);
   channel_.PutOptions(options);
+  take_rows_ = options.take_rows;
   return AwaitReply(files.open_data_file);
 } catch (const BrokenChannel&) {
   return Lose();

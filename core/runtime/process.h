@@ -55,6 +55,7 @@ class Process {
   ChildProcess child_;
   Channel channel_;
   std::string version_;
+  TakeRows take_rows_;
   std::stop_token stop_token_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;
 };

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <expected>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,6 +23,9 @@ struct ModelFiles {
   OpenDataFile open_data_file;
 };
 
+// Hears of the rows that a Tap of measuring.h has seen, during a run.
+using TakeRows = std::function<Result<>(int64_t tap, const Tensor& rows)>;
+
 struct SessionOptions {
   // The random nodes that get a seed of their own, by RandomKey. The others share one.
   std::set<std::string> seeded_apart;
@@ -36,6 +40,7 @@ struct SessionOptions {
   // The model has the operators of measuring.h, and computes in float what it declares as float16. It reads its
   // weights from this many files, whose locations are their numbers.
   std::optional<int64_t> measured_weight_files;
+  TakeRows take_rows;  // It stays in our process.
   // What fresh memory holds. An output that changes with it comes from memory that the runtime never wrote.
   uint8_t filler = 0;
   std::stop_token stop_token;  // It stays in our process.

@@ -86,6 +86,15 @@ void RoundThrough(DType half, std::span<const float> values, float* rounded) {
   half == DType::kFloat16 ? RoundThroughFloat16(values, rounded) : RoundThroughBfloat16(values, rounded);
 }
 
+void RoundThroughInt8(std::span<const float> values, float* rounded) {
+  // Adding it leaves no place for a fraction.
+  constexpr float kWhole = 0x1.8p23F;
+  uint32_t largest = 0;
+  for (const float value : values) largest = std::max(largest, std::bit_cast<uint32_t>(std::abs(value)));
+  const float step = std::max(std::bit_cast<float>(largest) / 127, std::numeric_limits<float>::min());
+  for (size_t i = 0; i < values.size(); ++i) rounded[i] = ((values[i] / step + kWhole) - kWhole) * step;
+}
+
 void Widen(DType half, std::span<const uint16_t> bits, float* values) {
   if (half == DType::kFloat16) return WidenFloat16(bits, values);
   std::ranges::transform(bits, values, BfloatToFloat);

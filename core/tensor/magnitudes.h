@@ -32,6 +32,8 @@ double SmallestNormal(DType half);
 
 // Rounds each float to the nearest number of a 16-bit type, as a Cast there and back does.
 void RoundThrough(DType half, std::span<const float> values, float* rounded);
+// Rounds each float to the nearest of 127 even steps up to the largest magnitude among them.
+void RoundThroughInt8(std::span<const float> values, float* rounded);
 void Widen(DType half, std::span<const uint16_t> bits, float* values);
 
 }  // namespace whittle

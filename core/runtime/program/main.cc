@@ -64,11 +64,17 @@ class Server {
       std::vector<std::shared_ptr<const File>> weight_files;
       for (int64_t number = 0; number < *options.measured_weight_files; ++number)
         weight_files.push_back(ask_for(std::to_string(number)));
-      measuring_ = std::make_unique<MeasuringOps>(std::move(weight_files));
+      measuring_ = std::make_unique<MeasuringOps>(std::move(weight_files), std::bind_front(&Server::SendRows, this));
     }
     model_ = WHITTLE_TRY(LoadedModel::Load(std::move(runnable), options.optimizes, measuring_.get()));
     OrtHeap().Reset(options.filler, {});
     return {};
+  }
+
+  void SendRows(int64_t tap, const Tensor& rows) const {
+    channel_.PutNumber(std::to_underlying(Reply::kRows));
+    channel_.PutNumber(tap);
+    channel_.PutTensor(rows);
   }
 
   RunResult<std::vector<OutputValue>> Run() {

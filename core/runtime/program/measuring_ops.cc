@@ -14,6 +14,7 @@ constexpr size_t kBlockElements = 8192;
 
 struct State {
   std::vector<std::shared_ptr<const File>> weight_files;
+  MeasuringOps::SendRows send_rows;
   std::vector<Reading> readings;
   int64_t overflows = 0;
 };
@@ -62,6 +63,66 @@ class ProbeKernel {
   State& state_;
   size_t number_;
   DType rounding_;
+};
+
+// The operand of a node and its result, which has the same shape, as rows of floats.
+struct Rows {
+  explicit Rows(OrtKernelContext* raw_context) {
+    const Ort::KernelContext context(raw_context);
+    const Ort::TensorTypeAndShapeInfo info = context.GetInput(0).GetTensorTypeAndShapeInfo();
+    if (static_cast<DType>(info.GetElementType()) != DType::kFloat || info.GetDimensionsCount() == 0)
+      throw Ort::Exception("the input of a product is no tensor of floats", ORT_FAIL);
+    values = {context.GetInput(0).GetTensorData<float>(), info.GetElementCount()};
+    results = context.GetOutput(0, info.GetShape()).GetTensorMutableData<float>();
+    width = info.GetShape().back();
+    count = values.empty() ? 0 : std::ssize(values) / width;
+  }
+
+  std::span<const float> values;
+  float* results = nullptr;
+  int64_t width = 0;
+  int64_t count = 0;
+};
+
+class TapKernel {
+ public:
+  TapKernel(const State& state, const Ort::ConstKernelInfo& info)
+      : state_(state), number_(info.GetAttribute<int64_t>("tap")) {}
+
+  void Compute(OrtKernelContext* context) const {
+    const Rows rows(context);
+    std::ranges::copy(rows.values, rows.results);
+    const int64_t count = std::min(rows.count, kMaxTappedRows);
+    std::string bytes;
+    bytes.reserve(count * rows.width * sizeof(float));
+    for (int64_t i = 0; i < count; ++i)
+      bytes.append(reinterpret_cast<const char*>(&rows.values[i * rows.count / count * rows.width]),
+                   rows.width * sizeof(float));
+    if (count > 0) state_.send_rows(number_, Tensor(DType::kFloat, {count, rows.width}, Bytes(std::move(bytes))));
+  }
+
+ private:
+  const State& state_;
+  int64_t number_;
+};
+
+class RoundBlocksKernel {
+ public:
+  RoundBlocksKernel(const State& /*state*/, const Ort::ConstKernelInfo& info)
+      : block_(std::max<int64_t>(info.GetAttribute<int64_t>("block"), 1)) {}
+
+  void Compute(OrtKernelContext* context) const {
+    const Rows rows(context);
+    for (int64_t row = 0; row < rows.count; ++row) {
+      for (int64_t column = 0; column < rows.width; column += block_) {
+        const int64_t first = row * rows.width + column;
+        RoundThroughInt8(rows.values.subspan(first, std::min(block_, rows.width - column)), rows.results + first);
+      }
+    }
+  }
+
+ private:
+  int64_t block_;
 };
 
 class FetchKernel {
@@ -130,13 +191,19 @@ class Operator : public Ort::CustomOpBase<Operator<Kernel>, Kernel> {
 struct MeasuringOps::Parts {
   State state;
   Operator<ProbeKernel> probe{state, kProbe, DType::kUndefined};
+  Operator<TapKernel> tap{state, kTap, DType::kUndefined};
+  Operator<RoundBlocksKernel> round_blocks{state, kRoundBlocks, DType::kUndefined};
   std::deque<Operator<FetchKernel>> fetches;
   Ort::CustomOpDomain domain{kMeasuringDomain};
 };
 
-MeasuringOps::MeasuringOps(std::vector<std::shared_ptr<const File>> weight_files) : parts_(std::make_unique<Parts>()) {
+MeasuringOps::MeasuringOps(std::vector<std::shared_ptr<const File>> weight_files, SendRows send_rows)
+    : parts_(std::make_unique<Parts>()) {
   parts_->state.weight_files = std::move(weight_files);
+  parts_->state.send_rows = std::move(send_rows);
   parts_->domain.Add(&parts_->probe);
+  parts_->domain.Add(&parts_->tap);
+  parts_->domain.Add(&parts_->round_blocks);
   for (const Fetch& fetch : kFetches)
     parts_->domain.Add(&parts_->fetches.emplace_back(parts_->state, fetch.op_type, fetch.gives));
 }

@@ -1,6 +1,7 @@
 // The kernels of the operators in core/runtime/measuring.h.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -16,7 +17,9 @@ namespace whittle::runtime {
 // It must outlive the session that it is added to.
 class MeasuringOps {
  public:
-  explicit MeasuringOps(std::vector<std::shared_ptr<const File>> weight_files);
+  using SendRows = std::function<void(int64_t tap, const Tensor& rows)>;
+
+  MeasuringOps(std::vector<std::shared_ptr<const File>> weight_files, SendRows send_rows);
   MeasuringOps(const MeasuringOps&) = delete;
   MeasuringOps& operator=(const MeasuringOps&) = delete;
   ~MeasuringOps();

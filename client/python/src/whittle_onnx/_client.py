@@ -5,7 +5,7 @@ import logging
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -20,6 +20,7 @@ from whittle_onnx._publication import Destination
 from whittle_onnx._result import ModelArgument, PathArgument, Result, run_on_files
 from whittle_onnx._status import error_of, hinted_delay_seconds
 from whittle_onnx._upload import Upload, attachments_of, display_name, find_files, plan_upload
+from whittle_onnx._variants import folder_for, outputs_of
 from whittle_onnx.v1 import service_pb2 as service
 from whittle_onnx.v1.options_pb2 import Options
 from whittle_onnx.v1.report_pb2 import Summary
@@ -125,6 +126,7 @@ class Client:
         `on_event` hears of progress, pass statistics and warnings; an exception from it cancels the job.
         `timeout` is in seconds, for all attempts together. `request_id` goes to the server's log.
         `sample` is an .npz file with inputs for verification.
+        With `variants`, the output is a folder, and the summary has one for each in its own `variants`.
         """
         if request_id and not (request_id.isascii() and request_id.isprintable()):
             raise OptionError("the request's id is not one line of ASCII; give a plain one", "OPTION_INVALID")
@@ -135,24 +137,26 @@ class Client:
             files = find_files(source)
             arrays = [Path(getattr(holder, field)) for holder, field in attachments_of(chosen)]
             others = [*self._credentials.files(), *([] if sample is None else [Path(sample)])]
-            destination = Destination(output, {name: file.path for name, file in files.items()}, arrays, others)
-            destination.choose_names(chosen, f"{display_name(output)}.data")
-            start, sent = plan_upload(files, chosen, sample)
-            summary = self._call(
-                lambda channel, seconds: _stream(
-                    channel, Upload(start, sent), destination, on_event, timeout=seconds, metadata=metadata
-                ),
-                timeout,
-            )
-            # A job does not know what the caller calls its models.
-            summary.input.files[0].name = display_name(source)
-            summary.output.files[0].name = display_name(output)
-            if destination.renaming and len(summary.output.files) > 1:
-                said = f"the weights are in {chosen.data_file_name!r}, and not in {destination.renaming}"
-                summary.warnings.add(code="DATA_FILE_RENAMED", message=said)
-            return summary
+            paths = {name: file.path for name, file in files.items()}
+            outputs = outputs_of(chosen, source, output)
+            with folder_for(chosen, output):
+                destinations = {name: Destination(path, paths, arrays, others) for name, path in outputs.items()}
+                _choose_data_names(destinations, chosen)
+                start, sent = plan_upload(files, chosen, sample)
+                summaries = self._call(
+                    lambda channel, seconds: _stream(
+                        channel, Upload(start, sent), destinations, on_event, timeout=seconds, metadata=metadata
+                    ),
+                    timeout,
+                )
+            for name, summary in summaries.items():
+                _finish(summary, source, destinations[name])
+            if not chosen.variants:
+                return summaries[""]
+            first = summaries[chosen.variants[0]]
+            return Summary(version=first.version, options=chosen, input=first.input, variants=summaries.values())
 
-        return run_on_files(job, model, output)
+        return run_on_files(job, model, output, has_variants=bool(chosen.variants))
 
     def capabilities(self, *, timeout: float | None = 30) -> service.GetCapabilitiesResponse:
         """The server's version, rewrites, devices and limits."""
@@ -197,9 +201,28 @@ class Client:
         raise error
 
 
+def _choose_data_names(destinations: Mapping[str, Destination], options: Options) -> None:
+    if not options.variants:
+        destinations[""].choose_names(options, f"{display_name(destinations[''].output)}.data")
+    for variant in options.variants:
+        own = Options(weights=options.weights)
+        destinations[variant].choose_names(own, f"{display_name(destinations[variant].output)}_data")
+        options.variant_data_file_names.append(own.data_file_name)
+
+
+def _finish(summary: Summary, source: Path, destination: Destination) -> None:
+    """A job does not know what the caller calls its models."""
+    summary.input.files[0].name = display_name(source)
+    if summary.output.files:
+        summary.output.files[0].name = display_name(destination.output)
+    if destination.renaming and len(summary.output.files) > 1:
+        said = f"the weights are in {summary.output.files[1].name!r}, and not in {destination.renaming}"
+        summary.warnings.add(code="DATA_FILE_RENAMED", message=said)
+
+
 def _stream(
-    channel: grpc.Channel, upload: Upload, destination: Destination, on_event: EventCallback | None, **settings: Any
-) -> Summary:
+    channel: grpc.Channel, upload: Upload, destinations: Mapping[str, Destination], on_event: EventCallback | None, **settings: Any
+) -> dict[str, Summary]:
     call = channel.stream_stream(
         f"{_SERVICE}/OptimizeStream",
         service.OptimizeStreamRequest.SerializeToString,
@@ -215,7 +238,7 @@ def _stream(
             raise _CallbackError from failure
 
     try:
-        return download(events, destination, tell)
+        return download(events, destinations, tell)
     except grpc.RpcError:
         if upload.failure:
             raise upload.failure from None

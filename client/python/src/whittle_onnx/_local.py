@@ -36,7 +36,7 @@ def _find_program() -> str:
 
 
 def _run(program: str, options: Options, sample: PathArgument | None, source: Path, output: Path) -> Summary:
-    if options.data_file_name:
+    if options.data_file_name or options.variant_data_file_names:
         raise _errors.OptionError(
             "data_file_name needs a server; without one, the data file is named after the output", "OPTION_INVALID"
         )
@@ -53,11 +53,15 @@ def _run(program: str, options: Options, sample: PathArgument | None, source: Pa
         ended = subprocess.run(
             [*command, *flags_of(options)], env=environment, capture_output=True, encoding="utf-8", check=False
         )
-        if ended.returncode != 0:
+        # The program may be newer than this package.
+        summary = Summary()
+        if report.exists():
+            json_format.Parse(report.read_bytes(), summary, ignore_unknown_fields=True)
+        # A summary with variants has at least one that was written.
+        if ended.returncode != 0 and not summary.variants:
             message = ended.stderr.strip().removeprefix("whittle: ") or f"whittle ended with status {ended.returncode}"
             raise _BY_EXIT_STATUS.get(ended.returncode, _errors.InternalError)(message)
-        # The program may be newer than this package.
-        return json_format.Parse(report.read_bytes(), Summary(), ignore_unknown_fields=True)
+        return summary
 
 
 @overload
@@ -91,6 +95,6 @@ def optimize(
     **keywords: Any,
 ) -> Any:
     """Optimizes a model on this machine. It works as Client.optimize does, without events, time-out and id."""
-    return run_on_files(
-        functools.partial(_run, _find_program(), build_options(options, keywords), sample), model, output
-    )
+    chosen = build_options(options, keywords)
+    job = functools.partial(_run, _find_program(), chosen, sample)
+    return run_on_files(job, model, output, has_variants=bool(chosen.variants))

@@ -12,6 +12,7 @@ from google.protobuf.message import EncodeError
 
 from whittle_onnx._errors import ModelError, OptionError
 from whittle_onnx._locations import external_locations
+from whittle_onnx._variants import warn_of_failures
 from whittle_onnx.v1.report_pb2 import Summary
 
 PathArgument: TypeAlias = str | os.PathLike[str]
@@ -49,17 +50,25 @@ def _save(model: onnx.ModelProto, path: Path) -> Path:
     return path
 
 
-def run_on_files(job: Callable[[Path, Path], Summary], model: ModelArgument, output: PathArgument | None) -> Any:
+def run_on_files(
+    job: Callable[[Path, Path], Summary], model: ModelArgument, output: PathArgument | None, *, has_variants: bool
+) -> Any:
     """Gives a Result of the kind that `output` asks for."""
+    if has_variants and output is None:
+        raise OptionError("variants are several files; give a folder for them as the output", "OPTION_INVALID")
     # A Path would drop the slash, and make a file of what was meant as a folder.
-    if output is not None and os.fspath(output).endswith(os.sep):
+    if output is not None and os.fspath(output).endswith(os.sep) and not has_variants:
         raise OptionError(
             f"cannot write {os.fspath(output)!r}: it is a folder; give the name of a file", "OPTION_INVALID"
         )
     with tempfile.TemporaryDirectory(prefix="whittle-") as scratch:
-        source = _save(model, Path(scratch, "input.onnx")) if isinstance(model, onnx.ModelProto) else Path(model)
+        # Variants are named after it.
+        saved = Path(scratch, "model.onnx" if has_variants else "input.onnx")
+        source = _save(model, saved) if isinstance(model, onnx.ModelProto) else Path(model)
         if output is not None:
-            return Result(Path(output), job(source, Path(output)))
+            summary = job(source, Path(output))
+            warn_of_failures(summary)
+            return Result(Path(output), summary)
         destination = Path(scratch, "output", "model.onnx")
         destination.parent.mkdir()
         summary = job(source, destination)

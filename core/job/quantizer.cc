@@ -1,0 +1,188 @@
+#include "core/job/quantizer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/api/precision.h"
+#include "core/convert/named_holds.h"
+#include "core/ir/measure.h"
+#include "core/ir/verify.h"
+#include "core/job/accuracy.h"
+#include "core/pipeline/optimize.h"
+#include "core/quantize/rewrite.h"
+#include "core/quantize/summarize.h"
+#include "core/quantize/widths.h"
+
+namespace whittle {
+namespace {
+
+using quantize::Form, quantize::Widths;
+
+// The tries of one plan, each with other widths.
+class Attempts {
+ public:
+  struct Attempt {
+    bool has_passed() const { return accuracy.verdict == Verdict::kPassed; }
+
+    Widths widths;
+    std::unique_ptr<Model> model;
+    Accuracy accuracy;
+  };
+
+  Attempts(const Model& model, const quantize::Plan& plan, quantize::Encoder encoder, const Job& job,
+           measure::Meter& meter)
+      : model_(model),
+        plan_(plan),
+        encoder_(std::move(encoder)),
+        job_(job),
+        meter_(meter),
+        sensitivity_(model, plan, meter.ranges()) {}
+
+  const quantize::Sensitivity& sensitivity() const { return sensitivity_; }
+
+  Result<Attempt> Build(Widths widths) {
+    WHITTLE_TRY(encoder_.Encode(widths));
+    std::unique_ptr<Model> model = WHITTLE_TRY(quantize::Rewrite(model_, plan_, widths, encoder_));
+    WHITTLE_TRY(InferTypes(*model, job_.scratch, job_.stop_token));
+    return Attempt{.widths = std::move(widths), .model = std::move(model)};
+  }
+
+  Result<Attempt> Measure(Widths widths, double max_error) {
+    Attempt attempt = WHITTLE_TRY(Build(std::move(widths)));
+    attempt.accuracy = WHITTLE_TRY(meter_.Measure(*attempt.model, max_error));
+    return attempt;
+  }
+
+  // Nothing if no weight can be quantized within that error.
+  Result<std::optional<Attempt>> FindSmallest(double max_error) {
+    for (const std::vector<size_t>& part : quantize::PartsToMeasure(plan_)) WHITTLE_TRY(CorrectEstimates(part));
+    std::optional<Attempt> latest;
+    const auto is_good_enough = [&](const Widths& widths) -> Result<bool> {
+      Attempt attempt = WHITTLE_TRY(Measure(widths, max_error));
+      if (!attempt.has_passed()) return false;
+      latest = std::move(attempt);
+      return true;
+    };
+    const std::optional<Widths> widths = WHITTLE_TRY(quantize::SmallestWidths(plan_, sensitivity_, is_good_enough));
+    if (widths && latest && latest->widths == *widths) return latest;
+    return std::nullopt;
+  }
+
+ private:
+  Result<> CorrectEstimates(std::span<const size_t> part) {
+    const Widths coarsest = quantize::CoarsestWidths(plan_);
+    Widths widths(coarsest.size(), Form::kFloat);
+    for (const size_t weight : part) widths[weight] = coarsest[weight];
+    const double error = measure::WorstError(WHITTLE_TRY(Measure(widths, 0)).accuracy);
+    sensitivity_.Correct(part, widths, error * error);
+    return {};
+  }
+
+  const Model& model_;
+  const quantize::Plan& plan_;
+  quantize::Encoder encoder_;
+  const Job& job_;
+  measure::Meter& meter_;
+  quantize::Sensitivity sensitivity_;
+};
+
+std::vector<RuleStatistics> RulesOf(const Quantization& quantization) {
+  std::vector<RuleStatistics> rules = {{"quantize-to-int4", quantization.int4_weights},
+                                       {"quantize-to-int8", quantization.int8_weights},
+                                       {"tie-weight", quantization.tied_weights},
+                                       {"smooth-input", quantization.smoothed_inputs},
+                                       {"scale-rows", quantization.row_scaled_inputs}};
+  std::erase_if(rules, [](const RuleStatistics& rule) { return rule.applied == 0; });
+  return rules;
+}
+
+}  // namespace
+
+Quantizer::Quantizer(const Job& job, const Options& options, std::span<const runtime::Feeds> calibration,
+                     Backends& backends, Observer& observer)
+    : job_(job),
+      options_(options),
+      calibration_(calibration),
+      observer_(observer),
+      interpreter_(job.scratch, /*model_bytes=*/0, job.stop_token),
+      executor_(backends, interpreter_, options.device.value_or(Device::kAuto), job.scratch, observer, job.stop_token),
+      meter_(SurroundingsOf(job, observer)) {}
+
+Result<Quantizer::Outcome> Quantizer::Run(Model& model) {
+  const Stopwatch stopwatch;
+  Outcome outcome = WHITTLE_TRY(Quantize(model));
+  outcome.quantization.measuring_runs = meter_.runs();
+  if (!outcome.model) return outcome;
+  if (const Result<> verified = Verify(*outcome.model); !verified)
+    throw BrokenInvariant("after quantize, " + verified.error().message);
+  observer_.OnPass({.pass_name = "quantize",
+                    .round = 1,
+                    .duration = stopwatch.elapsed(),
+                    .input = Measure(model),
+                    .output = Measure(*outcome.model),
+                    .rules = RulesOf(outcome.quantization),
+                    .folds = executor_.TakeStatistics()});
+  return outcome;
+}
+
+// Weights fit the inputs that they were tuned on better than any others, so the error is measured on the rest.
+Result<std::optional<Accuracy>> Quantizer::Sample(Model& model, quantize::Plan& plan) {
+  constexpr int64_t kMadeUpRuns = 2;
+  measure::Meter::Inputs inputs{.interface = model, .flag = "--calibration"};
+  for (size_t i = 0; i < calibration_.size(); ++i) {
+    const bool is_held_out = (calibration_.size() - 1 - i) % kCalibrationParts == 0;
+    (is_held_out ? inputs.batches : inputs.tuning_batches).push_back(calibration_[i]);
+  }
+  if (calibration_.size() == 1) {
+    observer_.OnWarning({.code = "MEASURED_ON_CALIBRATION",
+                         .message = "the weights are tuned and measured on the same inputs, so the error looks smaller "
+                                    "than it is; give --calibration more rows"});
+  }
+  for (size_t number = 0; number < plan.groups.size(); ++number) {
+    plan.groups[number].has_real_samples = !calibration_.empty();
+    for (const Node* reader : plan.groups[number].readers) inputs.taps.emplace(reader->id(), number);
+  }
+  const int64_t runs = calibration_.empty() ? kMadeUpRuns : std::max<int64_t>(std::ssize(inputs.tuning_batches), 1);
+  quantize::Sampler sampler(plan.groups, runs, job_.scratch);
+  inputs.take_rows = std::bind_front(&quantize::Sampler::Take, &sampler);
+  return WHITTLE_TRY(meter_.RunOriginal(model, inputs)).transform([&](const verify::Obstacle& obstacle) {
+    return Unmeasured(obstacle, options_.max_error.value_or(kMaxQuantizedError));
+  });
+}
+
+Result<Quantizer::Outcome> Quantizer::Quantize(Model& model) {
+  convert::Holds holds;
+  WHITTLE_TRY(convert::HoldNamed(model, options_.keep_precision, holds));
+  quantize::Plan plan(quantize::Scheme::Of(options_),
+                      WHITTLE_TRY(quantize::FindWeights(model, holds, job_.stop_token)));
+  if (std::ranges::all_of(plan.weights, &quantize::Weight::is_kept))
+    return Outcome{.model = model.Clone(), .quantization = Summarize(plan, CoarsestWidths(plan), {model, plan, {}})};
+  const std::optional<Accuracy> unmeasured = WHITTLE_TRY(Sample(model, plan));
+  if (unmeasured && !options_.allows_unverified) return Outcome{.accuracy = unmeasured};
+  WHITTLE_TRY(plan.Analyse(job_.stop_token));
+
+  const bool has_feedback = !calibration_.empty() && !unmeasured && options_.quantize == WeightType::kInt4;
+  Attempts attempts(model, plan, quantize::Encoder(plan, has_feedback, executor_), job_, meter_);
+  const auto outcome_of = [&](Attempts::Attempt attempt) {
+    Outcome outcome{std::move(attempt.model), Summarize(plan, attempt.widths, attempts.sensitivity()),
+                    unmeasured.value_or(attempt.accuracy)};
+    outcome.quantization.has_error_feedback = has_feedback;
+    return outcome;
+  };
+  if (unmeasured) return outcome_of(WHITTLE_TRY(attempts.Build(DefaultWidths(plan, attempts.sensitivity()))));
+  const double max_error = options_.max_error.value_or(kMaxQuantizedError);
+  // A conversion that follows needs a little of it.
+  const double aim = max_error * (Narrows(options_) ? 0.97 : 1);
+  Attempts::Attempt first = WHITTLE_TRY(
+      attempts.Measure(options_.max_error ? CoarsestWidths(plan) : DefaultWidths(plan, attempts.sensitivity()), aim));
+  if (first.has_passed()) return outcome_of(std::move(first));
+  if (std::optional<Attempts::Attempt> smallest = WHITTLE_TRY(attempts.FindSmallest(aim)))
+    return outcome_of(std::move(*smallest));
+  first.accuracy.remedy =
+      calibration_.empty()
+          ? "no weight can be quantized within that, so raise it, or give real inputs with --calibration"
+          : "no weight can be quantized within that, so raise it";
+  return Outcome{.accuracy = std::move(first.accuracy)};
+}
+
+}  // namespace whittle

@@ -1,0 +1,35 @@
+// Finds where the factors of a product's input can be applied at no cost: in the constants of the layer before.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "core/quantize/inputs.h"
+
+namespace whittle::quantize {
+
+// What must be divided, channel by channel, for a value to be divided so.
+struct Fold {
+  std::vector<std::pair<const Node*, size_t>> vectors;  // Each is a constant operand of a node.
+  std::optional<size_t> weight;                         // Its rows.
+};
+
+class FoldFinder {
+ public:
+  // The weights must outlive it.
+  explicit FoldFinder(std::span<const Weight> weights);
+
+  // For all the values of a group. Nothing if one of them is needed as it is, or its producer cannot take the factors.
+  std::optional<std::vector<Fold>> Find(const InputGroup& group) const;
+
+ private:
+  std::optional<Fold> FindAbove(const Value& value, int64_t k, int depth) const;
+  std::optional<Fold> FindInProduct(const Node& product, int64_t k) const;
+
+  std::span<const Weight> weights_;
+  std::unordered_map<const Node*, size_t> weight_of_product_;
+};
+
+}  // namespace whittle::quantize

@@ -1,0 +1,52 @@
+#include "core/quantize/plan.h"
+
+#include <ranges>
+
+#include "core/base/cancellation.h"
+#include "core/quantize/smoothing.h"
+
+namespace whittle::quantize {
+
+Plan::Plan(const Scheme& own_scheme, std::vector<Weight> own_weights)
+    : scheme(own_scheme), weights(std::move(own_weights)), group_numbers(weights.size()), row_factors(weights.size()) {
+  for (Weight& weight : weights) {
+    if (!weight.is_kept() && FormsFor(weight, scheme).size() == 1)
+      weight.kept_because = "its rows are too short to gain";
+  }
+  groups = GroupInputs(weights);
+  folds.resize(groups.size());
+  for (size_t number = 0; number < groups.size(); ++number) {
+    for (const size_t weight : groups[number].weights) group_numbers[weight] = number;
+  }
+}
+
+Result<> Plan::Analyse(const std::stop_token& stop_token) {
+  const FoldFinder finder(weights);
+  for (auto&& [group, fold] : std::views::zip(groups, folds)) {
+    WHITTLE_TRY(CheckNotCancelled(stop_token));
+    if (group.samples.empty()) continue;
+    const Rows rows = WHITTLE_TRY(ReadSamples(group));
+    Weigh(rows, group);
+    fold = finder.Find(group);
+    Smooth(rows, weights, scheme, /*is_free=*/fold.has_value(), group);
+    if (group.factors.empty()) fold.reset();
+    for (const Fold& each : fold.value_or(std::vector<Fold>())) {
+      if (each.weight) row_factors[*each.weight] = Inverses(group.factors);
+    }
+  }
+  return {};
+}
+
+const InputGroup* Plan::GroupOf(size_t weight) const {
+  return group_numbers[weight].transform([&](size_t number) { return &groups[number]; }).value_or(nullptr);
+}
+
+std::span<const float> Plan::ColumnFactorsOf(size_t weight) const {
+  return GroupOf(weight) == nullptr ? std::span<const float>() : GroupOf(weight)->factors;
+}
+
+Floats Inverses(std::span<const float> factors) {
+  return {std::from_range, std::views::transform(factors, [](float factor) { return 1 / factor; })};
+}
+
+}  // namespace whittle::quantize
