@@ -9,12 +9,16 @@
 namespace whittle {
 
 struct DiscontinuitiesAhead {
-  bool any() const { return has_threshold || has_quantizer; }
+  bool any() const { return has_threshold || has_quantizer || has_edge_past_sum; }
 
   // A rounding to whole numbers or a comparison, with nothing but plain arithmetic on the way.
   bool has_threshold = false;
   // A quantizer, however far away: every value near one of its many steps can flip, and the flips add up.
   bool has_quantizer = false;
+  // The edge of a function's domain, as zero is for a root, a logarithm or a divisor. Only a sum can round across it.
+  bool has_edge = false;
+  // The same, with a sum on the way whose terms may cancel exactly.
+  bool has_edge_past_sum = false;
 };
 
 // Walks the graph when it is first asked.
@@ -31,6 +35,8 @@ class Discontinuities {
  private:
   void MarkAll();
   void MarkUpstream(std::vector<const Value*> values, bool DiscontinuitiesAhead::* kind);
+
+  void MarkEdge(const Value* value, bool is_past_sum);
 
   const Model& model_;
   bool is_known_ = false;

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "core/fold/domain_edges.h"
 #include "core/fold/float16_rounding.h"
 #include "core/ir/outputs.h"
 #include "core/ops/ort_kernels.h"
@@ -98,6 +99,8 @@ class Committer {
     // An invalid model can bring this about, so it is no bug of the rule's.
     if (!AreCompatible(old_value.type(), replacement.type())) return "the types do not agree";
     if (old_value.is_constant() && !replacement.is_constant()) return "a constant would be computed at run time";
+    if (OrtLosesWeight(old_value, replacement))
+      return "ONNX Runtime would not find a quantized weight in an outer graph";
     if (ReplacingNeedsCopy(old_value, replacement) && !CanBeCopied(replacement)) {
       return "the output would need an Identity that this opset lacks";
     }
@@ -146,9 +149,18 @@ class Committer {
     for (const auto& [old_value, replacement] : patch_.substitutions_) {
       const DiscontinuitiesAhead ahead = context_.discontinuities.AheadOf(*old_value);
       if (ahead.has_threshold) return "another rounding could flip a comparison or a whole number that follows";
+      if (ahead.has_edge_past_sum || (ahead.has_edge && RegroupsSum()))
+        return "another rounding could cross zero ahead of a root, a logarithm or a quotient";
       if (ahead.has_quantizer && !patch_.is_ort_fusion_) return "another rounding could flip a quantizer's steps";
     }
     return {};
+  }
+
+  // Behind a node on whose last bits runtimes differ, no model can count on an exact zero.
+  bool RegroupsSum() const {
+    const std::vector<const Node*> dead = patch_.FindDeadCode().nodes;
+    return std::ranges::any_of(dead, [](const Node* node) { return MayCancel(*node) && !StaysOffEdge(*node); }) &&
+           std::ranges::none_of(dead, [](const Node* node) { return ops::HasTrait(node->op(), ops::Trait::kInexact); });
   }
 
   bool MovesRounding() const {

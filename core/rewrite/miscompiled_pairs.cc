@@ -34,7 +34,7 @@ bool MovesOnlyUnitAxes(const Node& transpose, const Ints& reduced) {
 }
 
 // It takes a Reshape or a Transpose that moves an axis of size 1 for the Unsqueeze that `keepdims` would replace.
-bool MovesOnlyUnitAxes(const Shape* before, const Shape* after) {
+bool DiffersInUnitAxesAlone(const Shape* before, const Shape* after) {
   if (before == nullptr || after == nullptr || before->size() != after->size() || *before == *after) return false;
   const auto without_ones = [](Shape shape) {
     std::erase(shape, Dim(1));
@@ -50,12 +50,25 @@ bool OpenVinoMiscompiles(const Value& operand, const Node& consumer) {
   if (producer == nullptr || operand.shape() == nullptr || operand.is_constant()) return false;
   if (consumer.op() == Op::kReshape || consumer.op() == Op::kTranspose)
     return Reduces(*producer) && !ops::Reduce(*producer).keeps_dims() &&
-           MovesOnlyUnitAxes(operand.shape(), consumer.output(0)->shape());
+           DiffersInUnitAxesAlone(operand.shape(), consumer.output(0)->shape());
   if (!Reduces(consumer)) return false;
   const Ints reduced = ops::Reduce(consumer).axes().value_or(Ints());
   if (ops::Reduce(consumer).keeps_dims())
     return producer->op() == Op::kUnsqueeze && MisplacesNewAxis(*producer, reduced, operand.shape()->size());
   return producer->op() == Op::kTranspose && MovesOnlyUnitAxes(*producer, reduced);
+}
+
+bool OrtLosesWeight(const Value& old_value, const Value& replacement) {
+  if (!replacement.is_constant() || replacement.graph() == nullptr || replacement.graph() == old_value.graph())
+    return false;
+  const auto is_weight = [](const Use& use) {
+    return use.slot() == 1 && (use.user().op() == Op::kMatMul || use.user().op() == Op::kGemm);
+  };
+  return std::ranges::any_of(old_value.uses(), [&](const Use& use) {
+    const Node& user = use.user();
+    return user.op() == Op::kDequantizeLinear && user.graph() == old_value.graph() && user.input(0)->is_constant() &&
+           std::ranges::any_of(user.output(0)->uses(), is_weight);
+  });
 }
 
 }  // namespace whittle

@@ -9,4 +9,8 @@ namespace whittle {
 // `operand` is, or would be, the first of `consumer`.
 bool OpenVinoMiscompiles(const Value& operand, const Node& consumer);
 
+// ONNX Runtime merges a DequantizeLinear with its product, and then fails to load the model if one of its constants
+// belongs to an outer graph. True if the replacement would bring that about.
+bool OrtLosesWeight(const Value& old_value, const Value& replacement);
+
 }  // namespace whittle
