@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/performance.md. ./run bench builds the programs first.
-# usage: bench.sh [peers [MODEL|FOLDER...] | kernels [DEVICE] | load [PART...]]
+# usage: bench.sh [peers [MODEL|FOLDER...] | precision [MODEL INPUTS.npz...] | kernels [DEVICE] | load [PART...]]
 set -euo pipefail
 root=$(dirname "$(dirname "$(realpath "$0")")")
 # shellcheck source=tools/environment.sh
 source "$root/tools/environment.sh"
 
 peers() { with_tools_of "$root/tools/peers/environment.yml" python "$root/tools/peers/compare.py" "$@"; }
+
+precision() { with_tools_of "$root/tools/peers/environment.yml" python "$root/tools/peers/precision.py" "$@"; }
 
 load() { "$root/build/tests/bench/load-test" "$@"; }
 
@@ -23,7 +25,7 @@ kernels() {
 }
 
 case ${1:-} in
-  "") for part in peers kernels load; do "$part"; done ;;
-  peers | kernels | load) "$@" ;;
-  *) die "there is no benchmark $1; give peers, kernels or load" ;;
+  "") for part in peers precision kernels load; do "$part"; done ;;
+  peers | precision | kernels | load) "$@" ;;
+  *) die "there is no benchmark $1; give peers, precision, kernels or load" ;;
 esac

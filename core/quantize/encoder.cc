@@ -42,8 +42,12 @@ class Batch {
     auto bytes = outcome->begin();
     for (const Entry& entry : entries_) {
       std::vector<Tensor> tensors;
-      for (const auto& [dtype, shape] : entry.results)
-        tensors.push_back(Housed({dtype, shape, *bytes++}, entry.weight));
+      for (const auto& [dtype, shape] : entry.results) {
+        // The executor has counted bytes, and not elements.
+        const bool is_small = CountElements(shape) <= kSmallElements;
+        tensors.push_back(Housed({dtype, shape, is_small ? WHITTLE_TRY(bytes->InMemory()) : *bytes}, entry.weight));
+        ++bytes;
+      }
       if (entry.scales) tensors.push_back(Housed(*entry.scales, entry.weight));
       encoded.emplace(std::pair(entry.weight, entry.form),
                       Encoded{tensors[0], tensors[1], tensors.size() > 2 ? std::optional(tensors[2]) : std::nullopt});
@@ -177,8 +181,8 @@ class Batch {
 
   void DeliverByColumn(const Array& records, const kernels::Quantize& format) {
     const Axis across{format.rows, format.record_bytes()};
-    Deliver(builder_.Pack(builder_.Strided(records, 0, std::array{Axis{format.k, 1}, across})), DType::kInt4,
-            {format.k, format.rows});
+    Deliver(builder_.Pack(builder_.Strided(records, 0, std::array{Axis{format.scales_offset(), 1}, across})),
+            DType::kInt4, {format.scales_offset(), format.rows});
     const std::array scales = {Axis{format.blocks(), format.scale_width()}, across, Axis{format.scale_width(), 1}};
     Deliver(builder_.Strided(records, format.scales_offset(), scales), ScaleType(format),
             {format.blocks(), format.rows});

@@ -10,7 +10,7 @@
 namespace whittle::quantize {
 
 // With blocks, ONNX Runtime's operators take `codes` as [rows, blocks, bytes] and the others as [rows, blocks], and so
-// does a table under any target. A standard product takes [k, rows] and [blocks, rows].
+// does a table under any target. A standard product takes [k padded to whole blocks, rows] and [blocks, rows].
 // Without blocks, `scales` are [rows], and `codes` are [k, rows] for a product and otherwise [rows, k].
 struct Encoded {
   // The zero point of uint8 codes without blocks.

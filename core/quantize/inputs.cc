@@ -84,9 +84,13 @@ Result<> Sampler::Take(int64_t group_number, const Tensor& rows) {
     if (IsUsable(row)) kept.append_range(row);
   }
   if (kept.empty()) return {};
-  WHITTLE_TRY(scratch_.Append(std::as_bytes(std::span(kept))));
   const int64_t count = std::ssize(kept) / group.k;
-  group.samples.emplace_back(DType::kFloat, Ints{count, group.k}, scratch_.Last(4 * std::ssize(kept)));
+  if (std::ssize(kept) <= kSmallElements) {
+    group.samples.push_back(Tensor::OfFloats({count, group.k}, kept));
+  } else {
+    WHITTLE_TRY(scratch_.Append(std::as_bytes(std::span(kept))));
+    group.samples.emplace_back(DType::kFloat, Ints{count, group.k}, scratch_.Last(4 * std::ssize(kept)));
+  }
   room_[group_number] -= count;
   return {};
 }

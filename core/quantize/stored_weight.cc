@@ -13,15 +13,15 @@ Tensor Reshaped(const Tensor& tensor, Ints shape) {
   return reshaped;
 }
 
-// A weight that has no product is stored in the very shapes that its sites read.
 Encoded ShapedForSites(Encoded encoded, const Weight& weight, Form form, const Scheme& scheme) {
-  if (weight.Has(Role::kProduct)) return encoded;
   const Matrix& matrix = weight.matrix;
+  if (HasBlocks(form) && scheme.has_vendor_operators) {
+    encoded.codes = Reshaped(encoded.codes, {matrix.rows, encoded.codes.count() / matrix.rows});
+    return encoded;
+  }
+  if (weight.Has(Role::kProduct)) return encoded;
   if (HasBlocks(form)) {
-    if (scheme.has_vendor_operators)
-      encoded.codes = Reshaped(encoded.codes, {matrix.rows, encoded.codes.count() / matrix.rows});
-    if (!scheme.has_vendor_operators)
-      encoded.scales = Reshaped(encoded.scales, {matrix.rows, encoded.codes.shape()[1], 1, 1});
+    encoded.scales = Reshaped(encoded.scales, {matrix.rows, encoded.codes.shape()[1], 1, 1});
     return encoded;
   }
   const Ints shape = weight.Has(Role::kOther) ? matrix.tensor.shape() : Ints{matrix.rows, matrix.k};
@@ -85,16 +85,27 @@ const Value& StoredWeight::Restore(NodeWriter& writer, DType dtype) const {
   return writer.Cast(Dequantize(writer, ComputeType(dtype)), ComputeType(dtype), dtype);
 }
 
+// OpenVINO's DequantizeLinear takes whole blocks only.
+const Value& StoredWeight::Padded(NodeWriter& writer, const Value& x) const {
+  const int64_t padding = codes_->contents()->shape().front() - weight_.matrix.k;
+  if (padding == 0) return x;
+  return writer.Add("Pad", {&x, &writer.IntsConstant({0, padding}), nullptr, &writer.IntsConstant({-1})});
+}
+
 const Value& StoredWeight::Multiply(NodeWriter& writer, const Value& x, DType dtype) const {
-  if (!HasBlocks(form_) || !scheme_.has_vendor_operators) return writer.Add("MatMul", {&x, &Restore(writer, dtype)});
+  if (!HasBlocks(form_)) return writer.Add("MatMul", {&x, &Restore(writer, dtype)});
+  if (!scheme_.has_vendor_operators) return writer.Add("MatMul", {&Padded(writer, x), &Restore(writer, dtype)});
   const DType inner = ComputeType(dtype);
   return writer.Cast(MultiplyBlocks(writer, writer.Cast(x, dtype, inner), inner), inner, dtype);
 }
 
-// A bias stays a node of its own, since older CUDA kernels refuse that operand.
+// A bias stays a node of its own, since older CUDA kernels refuse that operand. With its optimizations off,
+// ONNX Runtime 1.32 gives zeros for constant codes and scales behind a Cast, so the codes come from a node too.
 const Value& StoredWeight::MultiplyBlocks(NodeWriter& writer, const Value& x, DType dtype) const {
   constexpr int64_t kIntegerArithmetic = 4;
-  NodeWriter::Operands operands = {&x, codes_, &Scales(writer, dtype)};
+  const Ints shape = {weight_.matrix.rows, scales_->contents()->shape().back(), block_ * BitsOf(weight_, form_) / 8};
+  NodeWriter::Operands operands = {&x, &writer.Add("Reshape", {codes_, &writer.IntsConstant(shape)}),
+                                   &Scales(writer, dtype)};
   if (zero_points_ != nullptr) operands.push_back(zero_points_);
   return writer.Add("com.microsoft::MatMulNBits", operands,
                     {{"K", weight_.matrix.k},
@@ -133,11 +144,7 @@ const Value& StoredWeight::LookUp(NodeWriter& writer, const Value& indices, DTyp
 }
 
 const Value& StoredWeight::LookUpBlocks(NodeWriter& writer, const Value& indices, DType dtype) const {
-  const int64_t rows = weight_.matrix.rows;
-  const Value* table = codes_;
-  if (weight_.Has(Role::kProduct))
-    table = &writer.Add("Reshape", {codes_, &writer.IntsConstant({rows, codes_->contents()->count() / rows})});
-  NodeWriter::Operands operands = {table, &indices, &Scales(writer, dtype)};
+  NodeWriter::Operands operands = {codes_, &indices, &Scales(writer, dtype)};
   if (zero_points_ != nullptr) operands.push_back(zero_points_);
   return writer.Add("com.microsoft::GatherBlockQuantized", operands,
                     {{"bits", int64_t{BitsOf(weight_, form_)}}, {"block_size", block_}});

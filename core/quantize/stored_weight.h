@@ -28,6 +28,7 @@ class StoredWeight {
   DType ComputeType(DType dtype) const;
   const Value& Scales(NodeWriter& writer, DType dtype) const;
   const Value& Dequantize(NodeWriter& writer, DType dtype) const;
+  const Value& Padded(NodeWriter& writer, const Value& x) const;
   const Value& MultiplyBlocks(NodeWriter& writer, const Value& x, DType dtype) const;
   const Value& LookUpBlocks(NodeWriter& writer, const Value& indices, DType dtype) const;
   const Value& LookUpPacked(NodeWriter& writer, const Value& indices, DType dtype) const;

@@ -73,6 +73,19 @@ def test_a_version_is_optimized_and_registered_once(registry, server, example, t
     assert server.metric("whittle_calls_total", 'reason="OK"') == 2
 
 
+def test_each_variant_becomes_a_version_once(registry, example):
+    register("variants")
+    assert "Registered version 2 (fp16)" in example("variants", 1, "--variants=fp16")
+    said = example("variants", 1, "--variants=fp16,q8")
+    assert "already optimized, as version 2" in said
+    assert "Registered version 3 (q8)" in said
+    tags = registry.get_model_version("variants", "3").tags
+    assert tags["whittle.variant"] == "q8"
+    rows = np.ones((2, models.WIDTH), np.float32)
+    want, got = (mlflow.pyfunc.load_model(f"models:/variants/{version}").predict(rows)["y"] for version in (1, 3))
+    assert 0 < np.linalg.norm(got - want) / np.linalg.norm(want) < 0.1 > float(tags["whittle.error"])
+
+
 def test_an_unknown_version_is_one_line(example):
     with pytest.raises(AssertionError, match="not found") as raised:
         example("absent", 1)

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from workbench import Bench
 
 # Before the library is loaded.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,3 +16,8 @@ def pytest_addoption(parser):
 @pytest.fixture
 def updates(request):
     return request.config.getoption("--update")
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)

@@ -15,3 +15,11 @@ dependencies:
       - onnxscript==0.7.2
       - onnxsim==0.8.1
       - onnxslim==0.1.98
+      # What those need
+      - colorama==0.4.6
+      - flatbuffers==26.12.11
+      - ml_dtypes==0.7.0
+      - mpmath==1.3.0
+      - onnx-ir==1.2.0
+      - protobuf==7.37.1
+      - sympy==1.14.0

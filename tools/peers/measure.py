@@ -60,7 +60,7 @@ class Subject:
         self._reference: tuple[onnxruntime.InferenceSession, Feeds] | None = None
         # The runtime's errors share no base class.
         with contextlib.suppress(Exception):
-            session = _load(path)
+            session = load(path)
             feeds = _make_feeds(graph)
             session.run(None, feeds)
             self._reference = session, feeds
@@ -72,7 +72,7 @@ class Subject:
             for _ in range(runs):
                 subprocess.run(["find", scratch, "-mindepth", "1", "-delete"], check=True)
                 self._warm_page_cache()
-                costs.append(_run(self._command(tool, result), self.path.parent))
+                costs.append(run_process(self._command(tool, result), self.path.parent))
             if tool == "cp":
                 result.with_name(self.path.name).rename(result)
             size_bytes = sum(file.stat().st_size for file in Path(scratch).rglob("*") if file.is_file())
@@ -93,23 +93,26 @@ class Subject:
         )
 
     def _latency_of(self, result: Path) -> float | None:
-        """The two take turns, so that a change in the machine's pace hits both."""
         if self._reference is None:
             return None
         original, feeds = self._reference
         try:
-            candidate = _load(result)
-            ratios: list[float] = []
-            start = time.monotonic()
-            # Five rounds at least, unless the model is very slow.
-            while time.monotonic() - start < (10 if len(ratios) < 5 else 2):
-                ratios.append(_seconds_of(candidate, feeds) / _seconds_of(original, feeds))
+            return latency_over(original, load(result), feeds)
         except Exception as error:
             raise ToolError("its result does not run") from error
-        return statistics.median(ratios)
 
 
-def _run(command: list[str | Path], folder: Path) -> tuple[float, float]:
+def latency_over(original: onnxruntime.InferenceSession, result: onnxruntime.InferenceSession, feeds: Feeds) -> float:
+    """The two take turns, so that a change in the machine's pace hits both."""
+    ratios: list[float] = []
+    start = time.monotonic()
+    # Five rounds at least, unless the model is very slow.
+    while time.monotonic() - start < (10 if len(ratios) < 5 else 2):
+        ratios.append(_seconds_of(result, feeds) / _seconds_of(original, feeds))
+    return statistics.median(ratios)
+
+
+def run_process(command: list[str | Path], folder: Path) -> tuple[float, float]:
     """Seconds and peak bytes. GNU time stands between, since a child of ours would start from our own peak."""
     start = time.perf_counter()
     ended = subprocess.run(["time", "--format=\n%M", *command], cwd=folder, capture_output=True, check=False)
@@ -119,7 +122,7 @@ def _run(command: list[str | Path], folder: Path) -> tuple[float, float]:
     return seconds, int(ended.stderr.split()[-1]) * 1024
 
 
-def _load(path: Path) -> onnxruntime.InferenceSession:
+def load(path: Path) -> onnxruntime.InferenceSession:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     settings.log_severity_level = 4

@@ -29,6 +29,23 @@ def optimize(name: str, source: str, target: str, data_file: str | None) -> None
             if data_file:
                 settings.add_session_config_entry("session.optimized_model_external_initializers_file_name", data_file)
             InferenceSession(source, settings)
+        case "onnxruntime-int8":
+            from onnxruntime.quantization import quantize_dynamic
+
+            quantize_dynamic(
+                source, target, ["MatMul", "Gather"], per_channel=True, extra_options={"EnableSubgraph": True}
+            )
+        case "onnxruntime-int4":
+            from onnx import load, version_converter
+            from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+            # Its tables need opset 21, to which it does not raise the other nodes.
+            raised = version_converter.convert_version(load(source), 21)
+            quantizer = MatMulNBitsQuantizer(
+                raised, block_size=32, is_symmetric=True, accuracy_level=4, op_types_to_quantize=("MatMul", "Gather")
+            )
+            quantizer.process()
+            quantizer.model.save_model_to_file(target)
         case _:
             sys.exit(f"there is no peer {name}")
 

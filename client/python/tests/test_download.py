@@ -32,11 +32,12 @@ SUMMARY = Event(summary=Summary(version="1"))
         ([manifest("model.onnx"), chunk(b"ab"), SUMMARY], "damaged"),
         ([manifest("model.onnx"), chunk(b"abc")], "incomplete"),
         ([SUMMARY], "incomplete"),
+        ([Event(variant="q4", summary={})], "a variant that we did not ask for"),
     ],
 )
 def test_a_bad_reply_writes_nothing(model, output, events, said):
     destination = Destination(output, {model.name: model}, [], [])
     destination.choose_names(Options(data_file_name="../escape"), "unused")
     with pytest.raises(TransferError, match=said):
-        download(events, destination, print)
+        download(events, {"": destination}, print)
     assert sorted(output.parents[1].rglob("*")) == [model.parent, model, output.parent]

@@ -18,7 +18,7 @@ def fields_of(message):
 def test_every_option_has_its_flag():
     flags = re.findall(r"--[a-z0-9-]+", run("whittle", "optimize", "--help"))
     # The command line names the data file after its output.
-    fields = [field for field in fields_of(whittle_onnx.Options.DESCRIPTOR) if field.name != "data_file_name"]
+    fields = [field for field in fields_of(whittle_onnx.Options.DESCRIPTOR) if "data_file_name" not in field.name]
     assert [field.name for field in fields if flag_of(field) not in flags] == []
     assert {field.message_type.name for field in fields if field.message_type and field.is_repeated} == set(SPELLINGS)
 

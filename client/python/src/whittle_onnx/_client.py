@@ -221,7 +221,11 @@ def _finish(summary: Summary, source: Path, destination: Destination) -> None:
 
 
 def _stream(
-    channel: grpc.Channel, upload: Upload, destinations: Mapping[str, Destination], on_event: EventCallback | None, **settings: Any
+    channel: grpc.Channel,
+    upload: Upload,
+    destinations: Mapping[str, Destination],
+    on_event: EventCallback | None,
+    **settings: Any,
 ) -> dict[str, Summary]:
     call = channel.stream_stream(
         f"{_SERVICE}/OptimizeStream",
