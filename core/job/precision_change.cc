@@ -38,7 +38,7 @@ std::string ShortfallOf(const Quantization& quantization, const Model& model) {
   const auto has_default = [](const Value* input) { return std::holds_alternative<Tensor>(input->initial()); };
   if (std::ranges::any_of(model.graph().inputs(), has_default))
     return "no weight was quantized; if the weights are inputs that have a default, give --freeze-initializers";
-  return "no weight was quantized, since no product, convolution or table has one of more than 1024 floats";
+  return "no weight was quantized: those of the products, convolutions and tables are small, or quantized already";
 }
 
 bool MayHaveWeights(const Model& model) {

@@ -122,9 +122,8 @@ def register_results(
             assemble(original, model, results, summary, optimized)
             version = register(registry, source, optimized, summary).version
             name = f" ({summary.variant})" if summary.variant else ""
-            print(
-                f"Registered version {version}{name}: {summary.input.size.nodes} nodes became {summary.output.size.nodes}"
-            )
+            before, after = summary.input.size.nodes, summary.output.size.nodes
+            print(f"Registered version {version}{name}: {before} nodes became {after}")
     if failed := [each.variant for each in summaries if each.HasField("failure")]:
         sys.exit(f"not registered: {', '.join(failed)}")
 
