@@ -16,7 +16,7 @@
 namespace whittle {
 namespace {
 
-using quantize::Form, quantize::Widths;
+using quantize::Form, quantize::Forms;
 
 // The tries of one plan, each with other widths.
 class Attempts {
@@ -24,7 +24,7 @@ class Attempts {
   struct Attempt {
     bool has_passed() const { return accuracy.verdict == Verdict::kPassed; }
 
-    Widths widths;
+    Forms forms;
     std::unique_ptr<Model> model;
     Accuracy accuracy;
   };
@@ -40,15 +40,15 @@ class Attempts {
 
   const quantize::Sensitivity& sensitivity() const { return sensitivity_; }
 
-  Result<Attempt> Build(Widths widths) {
-    WHITTLE_TRY(encoder_.Encode(widths));
-    std::unique_ptr<Model> model = WHITTLE_TRY(quantize::Rewrite(model_, plan_, widths, encoder_));
+  Result<Attempt> Build(Forms forms) {
+    WHITTLE_TRY(encoder_.Encode(forms));
+    std::unique_ptr<Model> model = WHITTLE_TRY(quantize::Rewrite(model_, plan_, forms, encoder_));
     WHITTLE_TRY(InferTypes(*model, job_.scratch, job_.stop_token));
-    return Attempt{.widths = std::move(widths), .model = std::move(model)};
+    return Attempt{.forms = std::move(forms), .model = std::move(model)};
   }
 
-  Result<Attempt> Measure(Widths widths, double max_error) {
-    Attempt attempt = WHITTLE_TRY(Build(std::move(widths)));
+  Result<Attempt> Measure(Forms forms, double max_error) {
+    Attempt attempt = WHITTLE_TRY(Build(std::move(forms)));
     attempt.accuracy = WHITTLE_TRY(meter_.Measure(*attempt.model, max_error));
     return attempt;
   }
@@ -57,24 +57,24 @@ class Attempts {
   Result<std::optional<Attempt>> FindSmallest(double max_error) {
     for (const std::vector<size_t>& part : quantize::PartsToMeasure(plan_)) WHITTLE_TRY(CorrectEstimates(part));
     std::optional<Attempt> latest;
-    const auto is_good_enough = [&](const Widths& widths) -> Result<bool> {
-      Attempt attempt = WHITTLE_TRY(Measure(widths, max_error));
+    const auto is_good_enough = [&](const Forms& forms) -> Result<bool> {
+      Attempt attempt = WHITTLE_TRY(Measure(forms, max_error));
       if (!attempt.has_passed()) return false;
       latest = std::move(attempt);
       return true;
     };
-    const std::optional<Widths> widths = WHITTLE_TRY(quantize::SmallestWidths(plan_, sensitivity_, is_good_enough));
-    if (widths && latest && latest->widths == *widths) return latest;
+    const std::optional<Forms> forms = WHITTLE_TRY(quantize::SmallestForms(plan_, sensitivity_, is_good_enough));
+    if (forms && latest && latest->forms == *forms) return latest;
     return std::nullopt;
   }
 
  private:
   Result<> CorrectEstimates(std::span<const size_t> part) {
-    const Widths coarsest = quantize::CoarsestWidths(plan_);
-    Widths widths(coarsest.size(), Form::kFloat);
-    for (const size_t weight : part) widths[weight] = coarsest[weight];
-    const double error = measure::WorstError(WHITTLE_TRY(Measure(widths, 0)).accuracy);
-    sensitivity_.Correct(part, widths, error * error);
+    const Forms coarsest = quantize::CoarsestForms(plan_);
+    Forms forms(coarsest.size(), Form::kFloat);
+    for (const size_t weight : part) forms[weight] = coarsest[weight];
+    const double error = measure::WorstError(WHITTLE_TRY(Measure(forms, 0)).accuracy);
+    sensitivity_.Correct(part, forms, error * error);
     return {};
   }
 
@@ -156,7 +156,7 @@ Result<Quantizer::Outcome> Quantizer::Quantize(Model& model) {
   quantize::Plan plan(quantize::Scheme::Of(options_),
                       WHITTLE_TRY(quantize::FindWeights(model, holds, job_.stop_token)));
   if (std::ranges::all_of(plan.weights, &quantize::Weight::is_kept))
-    return Outcome{.model = model.Clone(), .quantization = Summarize(plan, CoarsestWidths(plan), {model, plan, {}})};
+    return Outcome{.model = model.Clone(), .quantization = Summarize(plan, CoarsestForms(plan), {model, plan, {}})};
   const std::optional<Accuracy> unmeasured = WHITTLE_TRY(Sample(model, plan));
   if (unmeasured && !options_.allows_unverified) return Outcome{.accuracy = unmeasured};
   WHITTLE_TRY(plan.Analyse(job_.stop_token));
@@ -164,17 +164,17 @@ Result<Quantizer::Outcome> Quantizer::Quantize(Model& model) {
   const bool has_feedback = !calibration_.empty() && !unmeasured && options_.quantize == WeightType::kInt4;
   Attempts attempts(model, plan, quantize::Encoder(plan, has_feedback, executor_), job_, meter_);
   const auto outcome_of = [&](Attempts::Attempt attempt) {
-    Outcome outcome{std::move(attempt.model), Summarize(plan, attempt.widths, attempts.sensitivity()),
+    Outcome outcome{std::move(attempt.model), Summarize(plan, attempt.forms, attempts.sensitivity()),
                     unmeasured.value_or(attempt.accuracy)};
     outcome.quantization.has_error_feedback = has_feedback;
     return outcome;
   };
-  if (unmeasured) return outcome_of(WHITTLE_TRY(attempts.Build(DefaultWidths(plan, attempts.sensitivity()))));
+  if (unmeasured) return outcome_of(WHITTLE_TRY(attempts.Build(DefaultForms(plan, attempts.sensitivity()))));
   const double max_error = options_.max_error.value_or(kMaxQuantizedError);
   // A conversion that follows needs a little of it.
   const double aim = max_error * (Narrows(options_) ? 0.97 : 1);
   Attempts::Attempt first = WHITTLE_TRY(
-      attempts.Measure(options_.max_error ? CoarsestWidths(plan) : DefaultWidths(plan, attempts.sensitivity()), aim));
+      attempts.Measure(options_.max_error ? CoarsestForms(plan) : DefaultForms(plan, attempts.sensitivity()), aim));
   if (first.has_passed()) return outcome_of(std::move(first));
   if (std::optional<Attempts::Attempt> smallest = WHITTLE_TRY(attempts.FindSmallest(aim)))
     return outcome_of(std::move(*smallest));

@@ -45,10 +45,11 @@ class Batch {
       for (const auto& [dtype, shape] : entry.results) {
         // The executor has counted bytes, and not elements.
         const bool is_small = CountElements(shape) <= kSmallElements;
-        tensors.push_back(Housed({dtype, shape, is_small ? WHITTLE_TRY(bytes->InMemory()) : *bytes}, entry.weight));
+        tensors.push_back(
+            WithDataFileOf({dtype, shape, is_small ? WHITTLE_TRY(bytes->InMemory()) : *bytes}, entry.weight));
         ++bytes;
       }
-      if (entry.scales) tensors.push_back(Housed(*entry.scales, entry.weight));
+      if (entry.scales) tensors.push_back(WithDataFileOf(*entry.scales, entry.weight));
       encoded.emplace(std::pair(entry.weight, entry.form),
                       Encoded{tensors[0], tensors[1], tensors.size() > 2 ? std::optional(tensors[2]) : std::nullopt});
     }
@@ -64,13 +65,13 @@ class Batch {
   };
 
   // Under --weights same, it goes into the data file of its floats.
-  Tensor Housed(Tensor tensor, size_t weight) const {
+  Tensor WithDataFileOf(Tensor tensor, size_t weight) const {
     if (!tensor.is_small())
       tensor.set_provenance({.data_file = plan_.weights[weight].matrix.tensor.provenance().data_file});
     return tensor;
   }
 
-  void Deliver(const Array& array, DType dtype, Ints shape) {
+  void AddResult(const Array& array, DType dtype, Ints shape) {
     builder_.plan().results.push_back(array.step);
     entries_.back().results.emplace_back(dtype, std::move(shape));
   }
@@ -111,7 +112,7 @@ class Batch {
     if (is_unsigned) codes = builder_.Map(kernels::kAdd, {codes, builder_.Number(Encoded::kMiddleCode, codes)});
     codes = builder_.Convert(codes, is_unsigned ? DType::kUint8 : DType::kInt8);
     codes = Transposed(codes, matrix.is_transposed != weight.Has(Role::kProduct));
-    Deliver(codes, codes.dtype, codes.shape);
+    AddResult(codes, codes.dtype, codes.shape);
     for (auto&& [scale, factor] : std::views::zip(scales, plan_.RowFactorsOf(number))) scale *= factor;
     entries_.back().scales = Tensor::OfFloats({matrix.rows}, scales);
     return {};
@@ -156,36 +157,36 @@ class Batch {
     const Array rows =
         Transposed(Scaled(matrix, plan_.ColumnFactorsOf(number), plan_.RowFactorsOf(number)), matrix.is_transposed);
     const Array records = builder_.Quantize(rows, importance.array, format);
-    if (plan_.scheme.has_vendor_operators || !weight.Has(Role::kProduct)) return DeliverByRow(records, format);
-    DeliverByColumn(records, format);
+    if (plan_.scheme.has_vendor_operators || !weight.Has(Role::kProduct)) return AddResultsByRow(records, format);
+    AddResultsByColumn(records, format);
   }
 
   static DType ScaleType(const kernels::Quantize& format) {
     return format.has_half_scales ? DType::kFloat16 : DType::kFloat;
   }
 
-  void DeliverByRow(const Array& records, const kernels::Quantize& format) {
+  void AddResultsByRow(const Array& records, const kernels::Quantize& format) {
     const auto part = [&](int64_t offset, int64_t end) {
       return builder_.Strided(records, offset,
                               std::array{Axis{format.rows, format.record_bytes()}, Axis{end - offset, 1}});
     };
     const Array codes = part(0, format.scales_offset());
-    Deliver(format.bits == 4 ? builder_.Pack(codes) : codes, DType::kUint8,
-            {format.rows, format.blocks(), format.block * format.bits / 8});
-    Deliver(part(format.scales_offset(), format.zero_points_offset()), ScaleType(format),
-            {format.rows, format.blocks()});
+    AddResult(format.bits == 4 ? builder_.Pack(codes) : codes, DType::kUint8,
+              {format.rows, format.blocks(), format.block * format.bits / 8});
+    AddResult(part(format.scales_offset(), format.zero_points_offset()), ScaleType(format),
+              {format.rows, format.blocks()});
     if (format.grid != kernels::kAffineGrid) return;
-    Deliver(builder_.Pack(part(format.zero_points_offset(), format.record_bytes())), DType::kUint8,
-            {format.rows, (format.blocks() + 1) / 2});
+    AddResult(builder_.Pack(part(format.zero_points_offset(), format.record_bytes())), DType::kUint8,
+              {format.rows, (format.blocks() + 1) / 2});
   }
 
-  void DeliverByColumn(const Array& records, const kernels::Quantize& format) {
+  void AddResultsByColumn(const Array& records, const kernels::Quantize& format) {
     const Axis across{format.rows, format.record_bytes()};
-    Deliver(builder_.Pack(builder_.Strided(records, 0, std::array{Axis{format.scales_offset(), 1}, across})),
-            DType::kInt4, {format.scales_offset(), format.rows});
+    AddResult(builder_.Pack(builder_.Strided(records, 0, std::array{Axis{format.scales_offset(), 1}, across})),
+              DType::kInt4, {format.scales_offset(), format.rows});
     const std::array scales = {Axis{format.blocks(), format.scale_width()}, across, Axis{format.scale_width(), 1}};
-    Deliver(builder_.Strided(records, format.scales_offset(), scales), ScaleType(format),
-            {format.blocks(), format.rows});
+    AddResult(builder_.Strided(records, format.scales_offset(), scales), ScaleType(format),
+              {format.blocks(), format.rows});
   }
 
   const Plan& plan_;
@@ -197,11 +198,11 @@ class Batch {
 
 }  // namespace
 
-Result<> Encoder::Encode(const Widths& widths) {
+Result<> Encoder::Encode(const Forms& forms) {
   Batch batch(plan_, has_error_feedback_);
-  for (size_t weight = 0; weight < widths.size(); ++weight) {
-    if (widths[weight] != Form::kFloat && !encoded_.contains({weight, widths[weight]}))
-      WHITTLE_TRY(batch.Add(weight, widths[weight]));
+  for (size_t weight = 0; weight < forms.size(); ++weight) {
+    if (forms[weight] != Form::kFloat && !encoded_.contains({weight, forms[weight]}))
+      WHITTLE_TRY(batch.Add(weight, forms[weight]));
   }
   return batch.Run(executor_, encoded_);
 }

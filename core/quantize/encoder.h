@@ -28,7 +28,7 @@ class Encoder {
       : plan_(plan), has_error_feedback_(has_error_feedback), executor_(executor) {}
 
   // Computes what no earlier call has, in one plan, so that a device's transfers overlap its work.
-  Result<> Encode(const Widths& widths);
+  Result<> Encode(const Forms& forms);
   const Encoded& Get(size_t weight, Form form) const { return encoded_.at({weight, form}); }
 
  private:

@@ -14,23 +14,23 @@ Plan::Plan(const Scheme& own_scheme, std::vector<Weight> own_weights)
       weight.kept_because = "its rows are too short to gain";
   }
   groups = GroupInputs(weights);
-  folds.resize(groups.size());
+  absorbers.resize(groups.size());
   for (size_t number = 0; number < groups.size(); ++number) {
     for (const size_t weight : groups[number].weights) group_numbers[weight] = number;
   }
 }
 
 Result<> Plan::Analyse(const std::stop_token& stop_token) {
-  const FoldFinder finder(weights);
-  for (auto&& [group, fold] : std::views::zip(groups, folds)) {
+  const AbsorberFinder finder(weights);
+  for (auto&& [group, absorber] : std::views::zip(groups, absorbers)) {
     WHITTLE_TRY(CheckNotCancelled(stop_token));
     if (group.samples.empty()) continue;
     const Rows rows = WHITTLE_TRY(ReadSamples(group));
     Weigh(rows, group);
-    fold = finder.Find(group);
-    Smooth(rows, weights, scheme, /*is_free=*/fold.has_value(), group);
-    if (group.factors.empty()) fold.reset();
-    for (const Fold& each : fold.value_or(std::vector<Fold>())) {
+    absorber = finder.Find(group);
+    Smooth(rows, weights, scheme, /*is_free=*/absorber.has_value(), group);
+    if (group.factors.empty()) absorber.reset();
+    for (const Absorber& each : absorber.value_or(std::vector<Absorber>())) {
       if (each.weight) row_factors[*each.weight] = Inverses(group.factors);
     }
   }

@@ -6,14 +6,14 @@
 #include <stop_token>
 #include <vector>
 
-#include "core/quantize/folding.h"
+#include "core/quantize/absorption.h"
 #include "core/quantize/forms.h"
 #include "core/quantize/inputs.h"
 
 namespace whittle::quantize {
 
 // A form for each weight.
-using Widths = std::vector<Form>;
+using Forms = std::vector<Form>;
 
 struct Plan {
   Plan(const Scheme& own_scheme, std::vector<Weight> own_weights);
@@ -31,7 +31,7 @@ struct Plan {
   std::vector<Weight> weights;
   std::vector<InputGroup> groups;
   // By group. Nothing for one whose factors need a node of their own.
-  std::vector<std::optional<std::vector<Fold>>> folds;
+  std::vector<std::optional<std::vector<Absorber>>> absorbers;
   // By weight.
   std::vector<std::optional<size_t>> group_numbers;
   std::vector<Floats> row_factors;

@@ -25,20 +25,20 @@ const Value& Times(NodeWriter& writer, const Value& x, float factor, DType dtype
 
 class Rewriter {
  public:
-  Rewriter(const Model& original, const Plan& plan, const Widths& widths, const Encoder& encoder)
-      : plan_(plan), widths_(widths), encoder_(encoder), model_(original.Clone()), nodes_(original.node_id_limit()) {}
+  Rewriter(const Model& original, const Plan& plan, const Forms& forms, const Encoder& encoder)
+      : plan_(plan), forms_(forms), encoder_(encoder), model_(original.Clone()), nodes_(original.node_id_limit()) {}
 
   Result<std::unique_ptr<Model>> Run() && {
     const std::vector<const Node*> in_order = NodesUnder(model_->graph(), Sealed::kSkip);
     for (const Node* node : in_order) nodes_[node->id()] = node;
-    for (const auto& [group, folds] : std::views::zip(plan_.groups, plan_.folds)) {
-      for (const Fold& fold : folds.value_or(std::vector<Fold>())) {
-        for (const auto& [node, slot] : fold.vectors) WHITTLE_TRY(Divide(*nodes_[node->id()], slot, group.factors));
+    for (const auto& [group, absorbers] : std::views::zip(plan_.groups, plan_.absorbers)) {
+      for (const Absorber& absorber : absorbers.value_or(std::vector<Absorber>())) {
+        for (const auto& [node, slot] : absorber.vectors) WHITTLE_TRY(Divide(*nodes_[node->id()], slot, group.factors));
       }
     }
     std::multimap<size_t, std::pair<size_t, const Site*>> sites;
     for (size_t number = 0; number < plan_.weights.size(); ++number) {
-      if (widths_[number] != Form::kFloat) Store(number);
+      if (forms_[number] != Form::kFloat) Store(number);
       for (const Site& site : plan_.weights[number].sites) sites.emplace(site.node->id(), std::pair(number, &site));
     }
     // In this order, what several products share comes before all of them.
@@ -75,28 +75,28 @@ class Rewriter {
     for (const Site& site : sites) {
       while (!home->Encloses(*nodes_[site.node->id()]->graph())) home = home->owner()->graph();
     }
-    stored_.try_emplace(number, *model_, *home, plan_, number, widths_[number], encoder_.Get(number, widths_[number]));
+    stored_.try_emplace(number, *model_, *home, plan_, number, forms_[number], encoder_.Get(number, forms_[number]));
   }
 
   void Rewrite(size_t number, const Site& site) {
     NodeWriter writer(*model_, *nodes_[site.node->id()]);
     const DType dtype = site.operand().dtype();
-    if (widths_[number] == Form::kFloat) {
+    if (forms_[number] == Form::kFloat) {
       if (site.role == Role::kProduct && !plan_.weights[number].is_kept()) RescaleFloats(number, writer, dtype);
     } else if (site.role == Role::kProduct) {
       RewriteProduct(number, writer, dtype);
     } else if (site.role == Role::kLookup) {
       writer.Finish(stored_.at(number).LookUp(writer, *writer.position().input(1), dtype));
-    } else if (widths_[number] == Form::kDynamic8) {
+    } else if (forms_[number] == Form::kDynamic8) {
       RewriteConv(stored_.at(number), writer, dtype);
     } else {
       writer.SetOperand(site.slot, stored_.at(number).Restore(writer, dtype));
     }
   }
 
-  bool IsFolded(size_t weight) const {
+  bool IsAbsorbed(size_t weight) const {
     return plan_.group_numbers[weight]
-        .transform([&](size_t group) { return plan_.folds[group].has_value(); })
+        .transform([&](size_t group) { return plan_.absorbers[group].has_value(); })
         .value_or(false);
   }
 
@@ -110,7 +110,7 @@ class Rewriter {
       writer.SetOperand(1, writer.Mul(*writer.position().input(1),
                                       writer.Cast(writer.Constant(tensor, "factors"), DType::kFloat, dtype)));
     };
-    if (IsFolded(number)) rescale(plan_.ColumnFactorsOf(number), !has_rows_first);
+    if (IsAbsorbed(number)) rescale(plan_.ColumnFactorsOf(number), !has_rows_first);
     rescale(plan_.RowFactorsOf(number), has_rows_first);
   }
 
@@ -120,7 +120,7 @@ class Rewriter {
     Prepared& prepared = prepared_[{&x, writer.position().graph()}];
     if (prepared.smoothed != nullptr) return prepared;
     prepared.smoothed = &writer.Cast(x, dtype, DType::kFloat);
-    if (const std::span factors = plan_.ColumnFactorsOf(number); !factors.empty() && !IsFolded(number)) {
+    if (const std::span factors = plan_.ColumnFactorsOf(number); !factors.empty() && !IsAbsorbed(number)) {
       prepared.smoothed = &writer.Mul(
           *prepared.smoothed, writer.Constant(Tensor::OfFloats({std::ssize(factors)}, Inverses(factors)), "factors"));
     }
@@ -140,7 +140,7 @@ class Rewriter {
 
   const Value& Multiply(size_t number, NodeWriter& writer, DType dtype) {
     const StoredWeight& stored = stored_.at(number);
-    const bool is_dynamic = widths_[number] == Form::kDynamic8;
+    const bool is_dynamic = forms_[number] == Form::kDynamic8;
     if (!is_dynamic && plan_.ColumnFactorsOf(number).empty())
       return stored.Multiply(writer, *writer.position().input(0), dtype);
     Prepared& input = Prepare(number, writer, dtype);
@@ -168,7 +168,7 @@ class Rewriter {
   }
 
   const Plan& plan_;
-  const Widths& widths_;
+  const Forms& forms_;
   const Encoder& encoder_;
   std::unique_ptr<Model> model_;
   std::vector<const Node*> nodes_;  // The copy's, by id.
@@ -178,9 +178,9 @@ class Rewriter {
 
 }  // namespace
 
-Result<std::unique_ptr<Model>> Rewrite(const Model& model, const Plan& plan, const Widths& widths,
+Result<std::unique_ptr<Model>> Rewrite(const Model& model, const Plan& plan, const Forms& forms,
                                        const Encoder& encoder) {
-  return Rewriter(model, plan, widths, encoder).Run();
+  return Rewriter(model, plan, forms, encoder).Run();
 }
 
 }  // namespace whittle::quantize

@@ -7,7 +7,7 @@
 namespace whittle::quantize {
 
 // A copy of the plan's model, with its weights in these forms, which must have been encoded. Its facts are stale.
-Result<std::unique_ptr<Model>> Rewrite(const Model& model, const Plan& plan, const Widths& widths,
+Result<std::unique_ptr<Model>> Rewrite(const Model& model, const Plan& plan, const Forms& forms,
                                        const Encoder& encoder);
 
 }  // namespace whittle::quantize

@@ -107,9 +107,9 @@ double Sensitivity::SquaredError(size_t weight, Form form) const {
   return error;
 }
 
-void Sensitivity::Correct(std::span<const size_t> weights, const Widths& widths, double squared_error) {
+void Sensitivity::Correct(std::span<const size_t> weights, const Forms& forms, double squared_error) {
   double estimate = 0;
-  for (const size_t weight : weights) estimate += SquaredError(weight, widths[weight]);
+  for (const size_t weight : weights) estimate += SquaredError(weight, forms[weight]);
   // A part whose error does not show by itself may still add to that of the others.
   constexpr double kMaxCorrection = 1e4;
   const double correction = estimate > 0 ? std::clamp(squared_error / estimate, 1 / kMaxCorrection, kMaxCorrection) : 1;

@@ -17,7 +17,7 @@ class Sensitivity {
   double SquaredError(size_t weight, Form form) const;
 
   // Scales the estimates of these weights so that in these forms they add up to what was measured.
-  void Correct(std::span<const size_t> weights, const Widths& widths, double squared_error);
+  void Correct(std::span<const size_t> weights, const Forms& forms, double squared_error);
 
  private:
   const Plan& plan_;

@@ -19,13 +19,13 @@ QuantizedWeight EntryFor(const Weight& weight, Form form, const Scheme& scheme) 
 
 }  // namespace
 
-Quantization Summarize(const Plan& plan, const Widths& widths, const Sensitivity& sensitivity) {
+Quantization Summarize(const Plan& plan, const Forms& forms, const Sensitivity& sensitivity) {
   constexpr size_t kMaxEntries = 2000;
   Quantization summary;
   double total = 0;
-  for (size_t number = 0; number < widths.size(); ++number) {
+  for (size_t number = 0; number < forms.size(); ++number) {
     const Weight& weight = plan.weights[number];
-    const Form form = widths[number];
+    const Form form = forms[number];
     QuantizedWeight entry = EntryFor(weight, form, plan.scheme);
     total += entry.error_share = sensitivity.SquaredError(number, form);
     ++(form == Form::kFloat ? summary.kept_weights : entry.bits == 4 ? summary.int4_weights : summary.int8_weights);
@@ -37,7 +37,7 @@ Quantization Summarize(const Plan& plan, const Widths& widths, const Sensitivity
   for (QuantizedWeight& entry : summary.weights) entry.error_share = total > 0 ? entry.error_share / total : 0;
   for (const InputGroup& group : plan.groups) {
     const auto has = [&](auto is_so) {
-      return std::ranges::any_of(group.weights, [&](size_t each) { return is_so(widths[each]); });
+      return std::ranges::any_of(group.weights, [&](size_t each) { return is_so(forms[each]); });
     };
     if (!group.factors.empty() && has([](Form form) { return form != Form::kFloat; })) ++summary.smoothed_inputs;
     if (group.scales_rows && has([](Form form) { return form == Form::kDynamic8; })) ++summary.row_scaled_inputs;

@@ -5,6 +5,6 @@
 
 namespace whittle::quantize {
 
-Quantization Summarize(const Plan& plan, const Widths& widths, const Sensitivity& sensitivity);
+Quantization Summarize(const Plan& plan, const Forms& forms, const Sensitivity& sensitivity);
 
 }  // namespace whittle::quantize

@@ -34,7 +34,7 @@ std::vector<Upgrade> RankUpgrades(const Plan& plan, const Sensitivity& sensitivi
   return upgrades;
 }
 
-Widths With(Widths widths, std::span<const Upgrade> upgrades) {
+Forms With(Forms widths, std::span<const Upgrade> upgrades) {
   for (const Upgrade& upgrade : upgrades) widths[upgrade.weight] = std::max(widths[upgrade.weight], upgrade.form);
   return widths;
 }
@@ -45,8 +45,7 @@ int64_t BytesOf(std::span<const Upgrade> upgrades) {
 }
 
 // By bisection. All of them are taken to be good enough, and none not to be.
-Result<size_t> FewestNeeded(const Widths& start, std::span<const Upgrade> upgrades,
-                            const IsGoodEnough& is_good_enough) {
+Result<size_t> FewestNeeded(const Forms& start, std::span<const Upgrade> upgrades, const IsGoodEnough& is_good_enough) {
   size_t too_few = 0;
   size_t enough = upgrades.size();
   while (enough - too_few > 1) {
@@ -58,16 +57,16 @@ Result<size_t> FewestNeeded(const Widths& start, std::span<const Upgrade> upgrad
 
 }  // namespace
 
-Widths CoarsestWidths(const Plan& plan) {
-  Widths widths;
+Forms CoarsestForms(const Plan& plan) {
+  Forms widths;
   for (const Weight& weight : plan.weights) widths.push_back(FormsFor(weight, plan.scheme).front());
   return widths;
 }
 
-Widths DefaultWidths(const Plan& plan, const Sensitivity& sensitivity) {
+Forms DefaultForms(const Plan& plan, const Sensitivity& sensitivity) {
   // The rest pays for the new nodes and the factors.
   constexpr double kShareToSpend = 0.7;
-  Widths widths = CoarsestWidths(plan);
+  Forms widths = CoarsestForms(plan);
   double budget = 0;
   for (size_t number = 0; number < widths.size(); ++number) {
     if (widths[number] != Form::kBlocks4) continue;
@@ -85,10 +84,10 @@ Widths DefaultWidths(const Plan& plan, const Sensitivity& sensitivity) {
   return widths;
 }
 
-Result<std::optional<Widths>> SmallestWidths(const Plan& plan, const Sensitivity& sensitivity,
-                                             const IsGoodEnough& is_good_enough) {
+Result<std::optional<Forms>> SmallestForms(const Plan& plan, const Sensitivity& sensitivity,
+                                           const IsGoodEnough& is_good_enough) {
   const std::vector<Upgrade> ranked = RankUpgrades(plan, sensitivity);
-  Widths widths = CoarsestWidths(plan);
+  Forms widths = CoarsestForms(plan);
   std::span needed = std::span(ranked).first(WHITTLE_TRY(FewestNeeded(widths, ranked, is_good_enough)));
   // If the last one is large, it may have made some of the others needless.
   if (needed.size() > 1 && 10 * needed.back().bytes > BytesOf(needed)) {

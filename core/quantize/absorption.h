@@ -11,22 +11,22 @@
 namespace whittle::quantize {
 
 // What must be divided, channel by channel, for a value to be divided so.
-struct Fold {
+struct Absorber {
   std::vector<std::pair<const Node*, size_t>> vectors;  // Each is a constant operand of a node.
   std::optional<size_t> weight;                         // Its rows.
 };
 
-class FoldFinder {
+class AbsorberFinder {
  public:
   // The weights must outlive it.
-  explicit FoldFinder(std::span<const Weight> weights);
+  explicit AbsorberFinder(std::span<const Weight> weights);
 
   // For all the values of a group. Nothing if one of them is needed as it is, or its producer cannot take the factors.
-  std::optional<std::vector<Fold>> Find(const InputGroup& group) const;
+  std::optional<std::vector<Absorber>> Find(const InputGroup& group) const;
 
  private:
-  std::optional<Fold> FindAbove(const Value& value, int64_t k, int depth) const;
-  std::optional<Fold> FindInProduct(const Node& product, int64_t k) const;
+  std::optional<Absorber> FindAbove(const Value& value, int64_t k, int depth) const;
+  std::optional<Absorber> FindInProduct(const Node& product, int64_t k) const;
 
   std::span<const Weight> weights_;
   std::unordered_map<const Node*, size_t> weight_of_product_;

@@ -1,4 +1,4 @@
-#include "core/quantize/folding.h"
+#include "core/quantize/absorption.h"
 
 #include <algorithm>
 #include <set>
@@ -15,16 +15,16 @@ bool IsVectorOf(const Value* value, int64_t k) {
 }
 
 // A bias that is there must be divided too.
-std::optional<Fold> WithBias(std::optional<Fold> fold, const Node& node, size_t slot, int64_t k) {
-  if (!fold || node.input(slot) == nullptr) return fold;
+std::optional<Absorber> WithBias(std::optional<Absorber> absorber, const Node& node, size_t slot, int64_t k) {
+  if (!absorber || node.input(slot) == nullptr) return absorber;
   if (!IsVectorOf(node.input(slot), k)) return std::nullopt;
-  fold->vectors.emplace_back(&node, slot);
-  return fold;
+  absorber->vectors.emplace_back(&node, slot);
+  return absorber;
 }
 
 }  // namespace
 
-FoldFinder::FoldFinder(std::span<const Weight> weights) : weights_(weights) {
+AbsorberFinder::AbsorberFinder(std::span<const Weight> weights) : weights_(weights) {
   for (size_t number = 0; number < weights.size(); ++number) {
     for (const Site& site : weights[number].sites) {
       if (site.role == Site::Role::kProduct && !weights[number].is_kept()) weight_of_product_[site.node] = number;
@@ -32,22 +32,22 @@ FoldFinder::FoldFinder(std::span<const Weight> weights) : weights_(weights) {
   }
 }
 
-std::optional<std::vector<Fold>> FoldFinder::Find(const InputGroup& group) const {
+std::optional<std::vector<Absorber>> AbsorberFinder::Find(const InputGroup& group) const {
   const auto is_smoothed = [&](const Use& use) { return use.slot() == 0 && weight_of_product_.contains(&use.user()); };
-  std::vector<Fold> folds;
+  std::vector<Absorber> absorbers;
   std::set<const Value*> seen;
   for (const Node* reader : group.readers) {
     const Value& value = *reader->input(0);
     if (!seen.insert(&value).second) continue;
-    std::optional<Fold> fold =
+    std::optional<Absorber> absorber =
         std::ranges::all_of(value.uses(), is_smoothed) ? FindAbove(value, group.k, 0) : std::nullopt;
-    if (!fold) return std::nullopt;
-    folds.push_back(std::move(*fold));
+    if (!absorber) return std::nullopt;
+    absorbers.push_back(std::move(*absorber));
   }
-  return folds;
+  return absorbers;
 }
 
-std::optional<Fold> FoldFinder::FindAbove(const Value& value, int64_t k, int depth) const {
+std::optional<Absorber> AbsorberFinder::FindAbove(const Value& value, int64_t k, int depth) const {
   constexpr int kMaxDepth = 6;
   const Node* node = value.producer();
   if (node == nullptr || value.is_pinned() || value.dtype() != DType::kFloat || depth > kMaxDepth) return std::nullopt;
@@ -55,7 +55,7 @@ std::optional<Fold> FoldFinder::FindAbove(const Value& value, int64_t k, int dep
     return node->input(slot)->has_one_use() ? FindAbove(*node->input(slot), k, depth + 1) : std::nullopt;
   };
   const auto scaled = [&](size_t slot) {
-    return IsVectorOf(node->input(slot), k) ? std::optional(Fold{.vectors = {{node, slot}}}) : std::nullopt;
+    return IsVectorOf(node->input(slot), k) ? std::optional(Absorber{.vectors = {{node, slot}}}) : std::nullopt;
   };
   switch (node->op()) {
     case Op::kLayerNormalization:
@@ -74,12 +74,12 @@ std::optional<Fold> FoldFinder::FindAbove(const Value& value, int64_t k, int dep
   }
 }
 
-std::optional<Fold> FoldFinder::FindInProduct(const Node& product, int64_t k) const {
+std::optional<Absorber> AbsorberFinder::FindInProduct(const Node& product, int64_t k) const {
   const auto found = weight_of_product_.find(&product);
   if (found == weight_of_product_.end()) return std::nullopt;
   const Weight& weight = weights_[found->second];
   if (weight.sites.size() > 1 || weight.matrix.rows != k) return std::nullopt;
-  return WithBias(Fold{.weight = found->second}, product, 2, k);
+  return WithBias(Absorber{.weight = found->second}, product, 2, k);
 }
 
 }  // namespace whittle::quantize
