@@ -13,8 +13,8 @@ target_link_libraries(whittle_core
   PUBLIC whittle_base whittle_kernels
   PRIVATE Boost::headers ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf libzip::zip)
 # Their loops run over every weight or value of a model that is measured, and must become vector code.
-set_source_files_properties(tensor/magnitudes.cc quantize/inputs.cc quantize/matrix.cc quantize/smoothing.cc
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+set_source_files_properties(tensor/magnitudes.cc quantize/inputs.cc quantize/matrix.cc quantize/noise.cc
+  quantize/smoothing.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 
 # For onnx/onnx_schemas.cc: a line for each schema of the standard domain.
 find_file(ONNX_OPERATOR_SETS onnx/defs/operator_sets.h REQUIRED)

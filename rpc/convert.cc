@@ -133,6 +133,7 @@ void Fill(const Conversion& from, v1::Conversion& to) {
 
 void Fill(const QuantizedWeight& from, v1::QuantizedWeight& to) {
   to.set_name(from.name);
+  to.set_node(from.node);
   to.set_elements(from.elements);
   to.set_bits(from.bits);
   to.set_bytes(from.bytes);

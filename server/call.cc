@@ -66,21 +66,27 @@ class Call {
     if (caller_.stream.has_gone()) return caller_.stream.Departure();
     if (!reply) return since_last_event_.elapsed() < kHeartbeat ? Result<>() : Send(progress_);
     if (reply->event().has_pass_statistics()) facilities_.metrics.CountPass(reply->event().pass_statistics());
-    if (reply->event().has_rejection()) Note(*reply->mutable_event()->mutable_rejection());
+    if (reply->event().has_rejection()) {
+      AddInputFiles(*reply->mutable_event()->mutable_rejection());
+      Record(reply->event().rejection());
+    }
     if (!reply->event().has_progress()) return Send(std::move(*reply->mutable_event()), another_follows);
     progress_ = reply->event();
     progress_.mutable_progress()->set_job_id(caller_.record.job_id());
     return Send(progress_, another_follows);
   }
 
-  void Note(v1::Summary& summary) const {
-    // The upload has the digests of the inputs, so the worker need not read them again.
+  // The upload has the digests of the inputs, so the worker need not read them again.
+  void AddInputFiles(v1::Summary& summary) const {
     summary.mutable_input()->clear_files();
     const std::vector<std::string> attachments = AttachmentsOf(received_.request);
     for (const v1::File& file : received_.request.files()) {
       if (&file == &received_.request.files(0) || !std::ranges::contains(attachments, file.name()))
         *summary.mutable_input()->add_files() = file;
     }
+  }
+
+  void Record(const v1::Summary& summary) const {
     caller_.record.set_input_nodes(summary.input().size().nodes());
     caller_.record.set_output_nodes(summary.output().size().nodes());
     auto& stages = *caller_.record.mutable_stages();
@@ -93,13 +99,16 @@ class Call {
 
   Result<> SendResults(v1::Summary& summary) {
     Parts parts(received_.space->files().result);
+    // The log has one line for a call, with the figures of its first result.
+    const auto made = std::ranges::find(summary.variants(), false, &v1::Summary::has_failure);
+    Record(made == summary.variants().end() ? summary : *made);
     if (summary.variants().empty()) WHITTLE_TRY(SendResult(summary, parts));
     for (v1::Summary& variant : *summary.mutable_variants()) WHITTLE_TRY(SendResult(variant, parts));
     return caller_.stream.Flush(limits().download_stall);
   }
 
   Result<> SendResult(v1::Summary& summary, Parts& parts) {
-    Note(summary);
+    AddInputFiles(summary);
     if (!summary.has_failure()) facilities_.metrics.CountResult(summary);
     v1::Event event;
     event.set_variant(summary.variant());

@@ -95,9 +95,9 @@ Html QuantizationSection(const v1::Summary& summary) {
   const v1::Quantization& quantization = summary.quantization();
   double largest = 0;
   for (const v1::QuantizedWeight& weight : quantization.weights()) largest = std::max(largest, weight.error_share());
-  HtmlTable table("lrlrrb", {"weight", "bits", "stored", "size", "share of the error", ""});
+  HtmlTable table("llrlrrb", {"weight", "read by", "bits", "stored", "size", "share of the error", ""});
   for (const v1::QuantizedWeight& weight : quantization.weights()) {
-    table.Add({Html(weight.name()), Html(fmt::to_string(weight.bits())),
+    table.Add({Html(weight.name()), Html(weight.node()), Html(fmt::to_string(weight.bits())),
                Html(weight.form() + (weight.reason().empty() ? "" : ": " + weight.reason())),
                Html(FormatBytes(weight.bytes())), Html(fmt::format("{:.1f}%", 100 * weight.error_share())),
                Bar("time", weight.error_share(), largest)});

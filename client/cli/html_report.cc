@@ -162,12 +162,14 @@ std::string ToHtml(const v1::FolderReport& report) {
   HtmlTable table("llrr", {"model", "outcome", "nodes", "after"});
   Html details = report.has_failure() ? Tag("p", report.failure().message(), "banner failed") : Html();
   for (const v1::FolderEntry& model : report.models()) {
-    const v1::Summary& summary = model.summary();
-    const auto nodes = [&](const v1::ModelSummary& side) {
-      return Html(summary.has_failure() || !side.has_size() ? "" : fmt::to_string(side.size().nodes()));
-    };
-    table.Add({Html(model.path()), Html(OutcomeOf(summary)), nodes(summary.input()), nodes(summary.output())});
-    details += Tag("h2", model.path()) + Body(summary);
+    for (const v1::Summary* result : ResultsOf(model.summary())) {
+      const auto nodes = [&](const v1::ModelSummary& side) {
+        return Html(result->has_failure() || !side.has_size() ? "" : fmt::to_string(side.size().nodes()));
+      };
+      table.Add({Html(model.path() + (result->variant().empty() ? "" : " as " + result->variant())),
+                 Html(OutcomeOf(*result)), nodes(result->input()), nodes(result->output())});
+    }
+    details += Tag("h2", model.path()) + Body(model.summary());
   }
   for (const v1::FolderEntry& file : report.uncopied_files())
     details += Tag("h2", file.path()) + Banner(file.summary());

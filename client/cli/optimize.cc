@@ -111,7 +111,9 @@ Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request
   PrintWarnings(summary, "");
   if (summary.has_failure()) {
     if (arguments.explains && summary.has_optimize_duration()) fmt::println("{}", ExplanationScreen(summary));
-    if (!arguments.is_quiet) fmt::print("{}{}", VerificationScreen(summary), AccuracyScreen(summary));
+    // Of several variants, the findings are those of the last, and the failure that of the first.
+    if (!arguments.is_quiet && request.options.variants_size() < 2)
+      fmt::print("{}{}", VerificationScreen(summary), AccuracyScreen(summary));
     return std::unexpected(FromProto(summary.failure()));
   }
   if (!arguments.is_quiet) {

@@ -205,7 +205,7 @@ void DeclareSizeFlags(CLI::App& command, v1::Options& options) {
 void DeclareMaxErrorFlag(CLI::App& command, v1::Options& options) {
   AddRealFlag(
       command, "--max-error", [&options](double value) { options.set_max_error(value); },
-      "An output's largest error (default: fp16 0.02, bf16 0.1, quantized 1)")
+      "An output's largest error (default: fp16 0.02, bf16 0.1); --quantize seeks the smallest model within it")
       ->type_name("E");
 }
 

@@ -69,7 +69,7 @@ std::string Sentence(const v1::Quantization& quantization) {
       : quantization.int8_weights() == 0
           ? " to 4 bits"
           : fmt::format(", {} to 4 bits and {} to 8", quantization.int4_weights(), quantization.int8_weights());
-  const std::string counts =
+  std::string counts =
       fmt::format("Quantized {} of {}", quantized, Counted(quantized + quantization.kept_weights(), "weight"));
   if (quantized == 0) return counts;
   return fmt::format("{}{}: {} became {}", counts, widths, FormatBytes(quantization.input_bytes()),
@@ -135,7 +135,8 @@ std::string OutcomeOf(const v1::Summary& summary) {
   const bool is_unchecked = summary.verification().verdict() == v1::VERDICT_NOT_CHECKED ||
                             summary.accuracy().verdict() == v1::VERDICT_NOT_CHECKED;
   if (summary.has_failure()) return is_unchecked ? "not checked, not written" : "failed";
-  if (summary.has_quantization()) return is_unchecked ? "quantized, not checked" : "quantized";
+  if (summary.quantization().int4_weights() + summary.quantization().int8_weights() > 0)
+    return is_unchecked ? "quantized, not checked" : "quantized";
   if (summary.has_conversion()) return is_unchecked ? "converted, not checked" : "converted";
   if (!summary.has_verification()) return "optimized";
   return summary.verification().verdict() == v1::VERDICT_PASSED ? "verified" : "not checked";

@@ -13,6 +13,7 @@
 #include "client/directory/transformers_js.h"
 #include "client/files/naming.h"
 #include "client/files/result_set.h"
+#include "core/api/variants.h"
 #include "core/base/cancellation.h"
 #include "core/base/text.h"
 #include "rpc/convert.h"
@@ -52,7 +53,8 @@ class DirectoryRun {
     for (const std::string& path : AttachmentsOf(request_.each)) publisher_->Protect(path);
     if (writes) WHITTLE_TRY(is_in_place ? SurveyFolders() : MakeFolders());
     // Before any job starts, since the names hang on the files that are there.
-    for (const fs::path& model : contents_.models()) has_variants() ? PlanVariants(model) : Plan(model);
+    const auto plan = has_variants() ? &DirectoryRun::PlanVariants : &DirectoryRun::Plan;
+    for (const fs::path& model : contents_.models()) std::invoke(plan, this, model);
     OptimizeAll();
     if (writes && !is_in_place) CopyTheRest();
     if (is_cut_short_) *report_.mutable_failure() = ToProto(CheckNotCancelled(request_.each.stop_token).error());
@@ -126,7 +128,17 @@ class DirectoryRun {
     request.input = model;
     request.output = request.output.empty() ? "" : request.output / FolderOfVariants(model, root_);
     request.publisher = publisher_;
-    AddTask(std::move(request), DataNames());
+    AddTask(std::move(request), ClaimVariants(model).transform([] { return DataNames(); }));
+  }
+
+  // "m.onnx" and "m.ONNX" would give the same files.
+  Result<> ClaimVariants(const fs::path& model) {
+    for (const std::string& name : request_.each.options.variants()) {
+      const fs::path file = FolderOfVariants(model, root_) / FindVariant(name)->FileName(model.stem().string());
+      const fs::path& owner = variant_sources_.emplace(file, model).first->second;
+      if (owner != model) return CannotWrite(file, "it is a variant of " + Quoted(Shown(owner)) + "; rename one model");
+    }
+    return {};
   }
 
   void AddTask(Request request, Result<DataNames> names) {
@@ -170,13 +182,25 @@ class DirectoryRun {
     for (const bool copies_models : {false, true}) {
       for (const fs::path& file : contents_.others()) {
         if (contents_.IsOnlyData(file) || contents_.RangesOf(file).empty() == copies_models) continue;
-        has_variants() && file.filename() == "config.json" ? CopyConfig(file) : Copy(file, /*yields=*/false);
+        if (has_variants() && file.filename() == "config.json") {
+          CopyConfig(file);
+        } else {
+          Copy(file, /*yields=*/false);
+        }
       }
     }
     for (const Task& task : tasks_) {
-      if (task.summary->has_failure()) Copy(task.request.input, /*yields=*/true);
+      if (task.summary->has_failure()) CopyModel(task.request.input);
     }
-    for (const fs::path& model : old_variants_) Copy(model, /*yields=*/true);
+    for (const fs::path& model : old_variants_) CopyModel(model);
+  }
+
+  void CopyModel(const fs::path& model) {
+    if (!has_variants()) return Copy(model, /*yields=*/true);
+    const fs::path folder = request_.each.output / FolderOfVariants(model, root_);
+    const Result<> made = MakeFolderLike(model.parent_path(), Resolved(folder));
+    if (!made) return Note(model, std::unexpected(made.error()));
+    CopyTo(model, folder / model.filename(), /*yields=*/true);
   }
 
   // It speaks of the models beside it, and of those in its folder "onnx".
@@ -188,6 +212,7 @@ class DirectoryRun {
     std::vector<std::string> other_models;
     for (const Task& task : tasks_) {
       if (!is_covered(task.request.input)) continue;
+      AddFactsOfEarlierRuns(Destination(file), task.request.output, task.request.input.stem(), facts);
       if (task.summary->has_failure()) other_models.push_back(task.request.input.filename());
       for (const v1::Summary& variant : task.summary->variants()) {
         if (variant.has_failure()) continue;
@@ -203,10 +228,12 @@ class DirectoryRun {
     Note(file, CopyEdited(*publisher_, file, Destination(file), update).transform([] { return 1; }));
   }
 
-  void Copy(const fs::path& file, bool yields) {
+  void Copy(const fs::path& file, bool yields) { CopyTo(file, Destination(file), yields); }
+
+  void CopyTo(const fs::path& file, const fs::path& destination, bool yields) {
     is_cut_short_ |= request_.each.stop_token.stop_requested();
     if (is_cut_short_) return;
-    Note(file, CopyWithData(*publisher_, contents_, file, Destination(file), yields));
+    Note(file, CopyWithData(*publisher_, contents_, file, destination, yields));
   }
 
   void Note(const fs::path& file, const Result<int>& copied) {
@@ -226,6 +253,7 @@ class DirectoryRun {
   std::shared_ptr<Publisher> publisher_;
   std::vector<Task> tasks_;
   std::vector<fs::path> old_variants_;
+  std::map<fs::path, fs::path> variant_sources_;  // By the place of each variant in the output.
   int done_ = 0;
   bool is_cut_short_ = false;  // A request to stop has kept a file from being copied.
   v1::FolderReport report_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "client/files/input_files.h"
 #include "core/api/variants.h"
 #include "core/base/text.h"
 
@@ -56,6 +57,21 @@ void UpdateCacheTypes(json::object& settings, const VariantFacts& facts) {
   Store(settings, kCacheType, std::move(types));
 }
 
+// Null if it is no JSON.
+json::value Parse(const std::string& text) {
+  json::parse_options options;
+  options.numbers = json::number_precision::precise;
+  // Python writes those.
+  options.allow_infinity_and_nan = true;
+  boost::system::error_code ignored;
+  return json::parse(text, ignored, {}, options);
+}
+
+int CountOf(const json::value* setting) {
+  if (setting != nullptr && setting->is_int64()) return static_cast<int>(setting->get_int64());
+  return setting != nullptr && *setting == true ? 1 : 0;
+}
+
 }  // namespace
 
 bool IsVariantOfAnother(const fs::path& model, const DirectoryContents& contents) {
@@ -74,16 +90,29 @@ fs::path FolderOfVariants(const fs::path& model, const fs::path& root) {
   return is_exported ? "onnx" : model.lexically_relative(root).parent_path();
 }
 
+void AddFactsOfEarlierRuns(const fs::path& config, const fs::path& folder, const std::string& stem,
+                           VariantFacts& facts) {
+  const Result<std::string> text = InputFiles::Open(config).and_then(
+      [](const InputFiles& files) { return files.model()->Read(0, files.model()->size()); });
+  const json::value parsed = Parse(text.value_or(""));
+  if (!parsed.is_object()) return;
+  const json::value* found = parsed.get_object().if_contains(kSettings);
+  const json::object settings = found != nullptr && found->is_object() ? found->get_object() : json::object();
+  for (const Variant& variant : kVariants) {
+    const std::string model = variant.FileName(stem);
+    const std::string name(variant.name);
+    if (!IsTaken(folder / model)) continue;
+    const json::object counts = ByKey(settings, kDataFiles, {model});
+    facts.data_files[model] = CountOf(counts.if_contains(counts.contains(model) ? model : stem));
+    facts.takes_float16.emplace(name, ByKey(settings, kCacheType, {name})[name] == "float16");
+  }
+}
+
 Result<std::string> UpdateConfig(const std::string& text, const VariantFacts& facts,
                                  const std::vector<std::string>& other_models) {
-  json::parse_options options;
-  options.numbers = json::number_precision::precise;
-  // Python writes those.
-  options.allow_infinity_and_nan = true;
-  boost::system::error_code error;
-  json::value config = json::parse(text, error, {}, options);
+  json::value config = Parse(text);
   const json::value* old = config.is_object() ? config.get_object().if_contains(kSettings) : nullptr;
-  if (error || !config.is_object() || (old != nullptr && !old->is_object()))
+  if (!config.is_object() || (old != nullptr && !old->is_object()))
     return Fail(Reason::kIoError, "it is no JSON object, so it cannot tell transformers.js of the variants; mend it");
   const json::object before = old == nullptr ? json::object() : old->get_object();
   json::object settings = before;

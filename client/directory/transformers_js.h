@@ -23,6 +23,10 @@ struct VariantFacts {
   std::map<std::string, bool> takes_float16;
 };
 
+// Adds what the config.json at this path, if any, says of the model's variants that lie in `folder`.
+void AddFactsOfEarlierRuns(const fs::path& config, const fs::path& folder, const std::string& stem,
+                           VariantFacts& facts);
+
 // The text of config.json, so that it holds for those files, and as before for the other models. It is returned as it
 // is if it does already.
 Result<std::string> UpdateConfig(const std::string& text, const VariantFacts& facts,

@@ -16,7 +16,7 @@ Result<> CheckVariantsRequest(const Request& request) {
   if (request.options.variants().empty()) return {};
   if (request.is_in_place)
     return Fail(Reason::kOptionInvalid,
-                "variants are new files, and replace no model; give a folder for them in place of --in-place");
+                "variants are new files, and replace no model; give -o FOLDER, and leave out --in-place");
   if (!request.options.data_file_name().empty() || !request.options.variant_data_file_names().empty())
     return Fail(Reason::kOptionInvalid, "the data files of variants are named after them; leave out the name");
   for (const std::string& name : request.options.variants()) {

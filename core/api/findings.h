@@ -90,6 +90,7 @@ struct Conversion {
 
 struct QuantizedWeight {
   std::string name;
+  std::string node;
   int64_t elements = 0;
   int bits = 0;
   int64_t bytes = 0;

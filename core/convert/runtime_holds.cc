@@ -27,6 +27,11 @@ bool CrashesOrtInFloat16(const Node& node) {
          std::ranges::any_of(node.output(0)->uses(), is_layer);
 }
 
+// ONNX Runtime 1.32 merges it with its product, puts a Cast of its own on the scales, and then gives zeros.
+bool GivesZerosInFloat16(const Node& node) {
+  return DequantizesWeight(node) && BitWidth(node.input(0)->dtype()) == 4 && node.graph()->owner() != nullptr;
+}
+
 // A runtime makes integer kernels of the nodes between a DequantizeLinear and a QuantizeLinear, unless a Cast parts
 // them.
 void HoldQuantizer(const Node& node, Holds& holds) {
@@ -46,6 +51,8 @@ void HoldForRuntimes(const Model& model, DType half, Holds& holds) {
     HoldQuantizer(*node, holds);
     if (half == DType::kFloat16 && CrashesOrtInFloat16(*node))
       holds.Add(*node, "ONNX Runtime crashes on this Transpose in float16");
+    if (half == DType::kFloat16 && GivesZerosInFloat16(*node))
+      holds.Add(*node, "in a subgraph, ONNX Runtime gets these weights wrong in float16");
   }
 }
 

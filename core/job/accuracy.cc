@@ -1,5 +1,7 @@
 #include "core/job/accuracy.h"
 
+#include <algorithm>
+
 #include "core/interface/fixed_sizes.h"
 #include "core/job/stages.h"
 #include "core/pipeline/optimize.h"
@@ -33,11 +35,19 @@ std::optional<DType> AddedHalf(const Model& original, const Model& candidate) {
   return std::nullopt;
 }
 
+int64_t CountFixedSizes(const Value& input) {
+  return input.shape() == nullptr
+             ? -1
+             : std::ranges::count_if(*input.shape(), [](const Dim& size) { return size.number().has_value(); });
+}
+
 Result<measure::Meter::Inputs> InputsFor(Model& original, Model& candidate, const Job& job) {
-  // The candidate's sizes may have been fixed, and it may have dropped an input.
-  const bool has_all_inputs =
-      verify::RequiredInputs(candidate.graph()).size() == verify::RequiredInputs(original.graph()).size();
-  measure::Meter::Inputs inputs{.interface = has_all_inputs && !FixesSizes(job.options) ? candidate : original,
+  // The original's layers tell best what to make up. But the candidate's sizes may have been fixed.
+  const std::vector own = verify::RequiredInputs(original.graph());
+  const std::vector other = verify::RequiredInputs(candidate.graph());
+  const auto has_same_shape = [](const Value* a, const Value* b) { return CountFixedSizes(*a) == CountFixedSizes(*b); };
+  const bool is_narrower = own.size() == other.size() && !std::ranges::equal(own, other, has_same_shape);
+  measure::Meter::Inputs inputs{.interface = is_narrower && !FixesSizes(job.options) ? candidate : original,
                                 .flag = "--sample"};
   if (FixesSizes(job.options)) {
     WHITTLE_TRY(FixSizes(original, job.options));
@@ -64,7 +74,7 @@ Result<Accuracy> MeasureAgainst(Model& original, Model& candidate, double max_er
     return Accuracy{.cause = obstacle->cause, .remedy = obstacle->remedy, .max_error = max_error};
   Accuracy accuracy = WHITTLE_TRY(meter.Measure(candidate, max_error));
   if (accuracy.verdict == Verdict::kFailed) {
-    accuracy.remedy = std::string("convert the original with `whittle optimize --dtype`") +
+    accuracy.remedy = std::string("make it with `whittle optimize --dtype` or `--quantize`, with this --max-error") +
                       (accuracy.has_real_inputs ? ", and these inputs as --calibration" : "");
   }
   return accuracy;

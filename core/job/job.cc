@@ -76,9 +76,9 @@ class JobRun {
       all.variants.push_back(std::move(producer.summary()));
     }
     const auto has_failed = [](const Summary& variant) { return variant.failure.has_value(); };
-    if (std::ranges::all_of(all.variants, has_failed))
-      return std::unexpected(all.variants.front().failure.value_or(Error()));
-    return all;
+    if (!std::ranges::all_of(all.variants, has_failed)) return all;
+    const Error first = all.variants.front().failure.value_or(Error());
+    return Fail(first.reason, "no variant was made; " + all.variants.front().variant + ": " + first.message);
   }
 
   // All that can fail for one variant alone, before any file of it is made.

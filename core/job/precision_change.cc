@@ -73,9 +73,8 @@ Result<> PrecisionChange::Prepare(const Model& model) {
 Result<> PrecisionChange::RaiseOpset(int64_t own, int64_t oldest, int64_t needed, const std::string& type) {
   const std::optional<int64_t>& asked = job_.options.opset;
   if (asked && own > 0 && std::max(own, *asked) < oldest) {
-    return Fail(
-        Reason::kOptionInvalid,
-        fmt::format("a conversion to {} needs opset {}; give at least that, or leave out --opset", type, oldest));
+    return Fail(Reason::kOptionInvalid,
+                fmt::format("{} needs opset {}; give at least that, or leave out --opset", type, oldest));
   }
   if (asked || needed <= options_.opset.value_or(own)) return {};
   options_.opset = needed;
@@ -171,7 +170,7 @@ Result<> PrecisionChange::CheckLoads(const Model& result, bool declares_inferred
   const runtime::RunResult<> loaded = WHITTLE_TRY(TryToLoad(result, check, job_));
   if (loaded || !WHITTLE_TRY(TryToLoad(*WHITTLE_TRY(ImportCut(job_)).model, {.optimizes = true}, job_))) return {};
   return Fail(Reason::kVerificationFailed,
-              fmt::format("ONNX Runtime loads the model, and would refuse the converted one ({}); name that node with "
+              fmt::format("ONNX Runtime loads the model, and would refuse the result ({}); name that node with "
                           "--keep-precision, and please report it",
                           loaded.error().message));
 }

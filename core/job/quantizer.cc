@@ -40,6 +40,17 @@ class Attempts {
 
   const quantize::Sensitivity& sensitivity() const { return sensitivity_; }
 
+  Result<Attempt> BuildUnmeasured() { return Build(DefaultForms(plan_, sensitivity_)); }
+
+  Result<Attempt> Choose(const Options& options) {
+    // A conversion that follows needs a little of it.
+    const double aim = options.max_error.value_or(kMaxQuantizedError) * (Narrows(options) ? 0.97 : 1);
+    Attempt first =
+        WHITTLE_TRY(Measure(options.max_error ? CoarsestForms(plan_) : DefaultForms(plan_, sensitivity_), aim));
+    return first.has_passed() ? std::move(first) : FindSmallest(aim, std::move(first));
+  }
+
+ private:
   Result<Attempt> Build(Forms forms) {
     WHITTLE_TRY(encoder_.Encode(forms));
     std::unique_ptr<Model> model = WHITTLE_TRY(quantize::Rewrite(model_, plan_, forms, encoder_));
@@ -53,22 +64,21 @@ class Attempts {
     return attempt;
   }
 
-  // Nothing if no weight can be quantized within that error.
-  Result<std::optional<Attempt>> FindSmallest(double max_error) {
+  // If no weight can be quantized within that error, the attempt that came closest.
+  Result<Attempt> FindSmallest(double max_error, Attempt closest) {
     for (const std::vector<size_t>& part : quantize::PartsToMeasure(plan_)) WHITTLE_TRY(CorrectEstimates(part));
     std::optional<Attempt> latest;
     const auto is_good_enough = [&](const Forms& forms) -> Result<bool> {
       Attempt attempt = WHITTLE_TRY(Measure(forms, max_error));
-      if (!attempt.has_passed()) return false;
-      latest = std::move(attempt);
-      return true;
+      if (attempt.has_passed()) return latest.emplace(std::move(attempt)).has_passed();
+      if (measure::WorstError(attempt.accuracy) < measure::WorstError(closest.accuracy)) closest = std::move(attempt);
+      return false;
     };
     const std::optional<Forms> forms = WHITTLE_TRY(quantize::SmallestForms(plan_, sensitivity_, is_good_enough));
-    if (forms && latest && latest->forms == *forms) return latest;
-    return std::nullopt;
+    if (forms && latest && latest->forms == *forms) return std::move(*latest);
+    return closest;
   }
 
- private:
   Result<> CorrectEstimates(std::span<const size_t> part) {
     const Forms coarsest = quantize::CoarsestForms(plan_);
     Forms forms(coarsest.size(), Form::kFloat);
@@ -159,30 +169,21 @@ Result<Quantizer::Outcome> Quantizer::Quantize(Model& model) {
     return Outcome{.model = model.Clone(), .quantization = Summarize(plan, CoarsestForms(plan), {model, plan, {}})};
   const std::optional<Accuracy> unmeasured = WHITTLE_TRY(Sample(model, plan));
   if (unmeasured && !options_.allows_unverified) return Outcome{.accuracy = unmeasured};
+  if (!unmeasured && !options_.allows_unverified) plan.MarkUnreached(meter_.ranges());
   WHITTLE_TRY(plan.Analyse(job_.stop_token));
 
   const bool has_feedback = !calibration_.empty() && !unmeasured && options_.quantize == WeightType::kInt4;
   Attempts attempts(model, plan, quantize::Encoder(plan, has_feedback, executor_), job_, meter_);
-  const auto outcome_of = [&](Attempts::Attempt attempt) {
-    Outcome outcome{std::move(attempt.model), Summarize(plan, attempt.forms, attempts.sensitivity()),
-                    unmeasured.value_or(attempt.accuracy)};
-    outcome.quantization.has_error_feedback = has_feedback;
-    return outcome;
-  };
-  if (unmeasured) return outcome_of(WHITTLE_TRY(attempts.Build(DefaultForms(plan, attempts.sensitivity()))));
-  const double max_error = options_.max_error.value_or(kMaxQuantizedError);
-  // A conversion that follows needs a little of it.
-  const double aim = max_error * (Narrows(options_) ? 0.97 : 1);
-  Attempts::Attempt first = WHITTLE_TRY(
-      attempts.Measure(options_.max_error ? CoarsestForms(plan) : DefaultForms(plan, attempts.sensitivity()), aim));
-  if (first.has_passed()) return outcome_of(std::move(first));
-  if (std::optional<Attempts::Attempt> smallest = WHITTLE_TRY(attempts.FindSmallest(aim)))
-    return outcome_of(std::move(*smallest));
-  first.accuracy.remedy =
-      calibration_.empty()
-          ? "no weight can be quantized within that, so raise it, or give real inputs with --calibration"
-          : "no weight can be quantized within that, so raise it";
-  return Outcome{.accuracy = std::move(first.accuracy)};
+  Attempts::Attempt attempt = WHITTLE_TRY(unmeasured ? attempts.BuildUnmeasured() : attempts.Choose(options_));
+  if (!unmeasured && !attempt.has_passed()) {
+    attempt.accuracy.remedy = std::string("no choice of weights came closer, so raise it") +
+                              (calibration_.empty() ? ", or give real inputs with --calibration" : "");
+    return Outcome{.accuracy = std::move(attempt.accuracy)};
+  }
+  Outcome outcome{std::move(attempt.model), Summarize(plan, attempt.forms, attempts.sensitivity()),
+                  unmeasured.value_or(attempt.accuracy)};
+  outcome.quantization.has_error_feedback = has_feedback;
+  return outcome;
 }
 
 }  // namespace whittle

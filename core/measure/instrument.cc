@@ -50,6 +50,11 @@ class Instrumenter {
       if (instruments_.fed.contains(input->name())) model_->Pin(*input);
     }
     model_->FreezeDefaults();
+    // Before any probe stands between a weight and its product.
+    for (const Node* node : NodesUnder(model_->graph(), Sealed::kSkip)) {
+      if (const auto block = RoundingBlockOf(*node); block && instruments_.rounds_blocks)
+        rounding_blocks_[node] = *block;
+    }
     Walk(model_->graph());
     for (const Graph* graph : GraphsUnder(model_->graph(), Sealed::kSkip)) {
       for (const Value* initializer : graph->initializers()) {
@@ -75,9 +80,8 @@ class Instrumenter {
       FetchWeights(*node, latest);
       if (const auto tap = instruments_.taps.find(node->id()); tap != instruments_.taps.end())
         Intercept(*node, MeasuringOperation(runtime::kTap, {{"tap", tap->second}}));
-      if (instruments_.rounds_blocks && MayRoundItsInput(*node))
-        Intercept(*node,
-                  MeasuringOperation(runtime::kRoundBlocks, {{"block", ops::Attributes(*node).Int("block_size")}}));
+      if (const auto block = rounding_blocks_.find(node); block != rounding_blocks_.end())
+        Intercept(*node, MeasuringOperation(runtime::kRoundBlocks, {{"block", block->second}}));
       for (const Graph* body : node->bodies()) {
         if (!body->is_sealed()) Walk(*body);
       }
@@ -157,14 +161,24 @@ class Instrumenter {
   std::unique_ptr<Model> model_;
   std::vector<std::shared_ptr<const File>> weight_files_;
   std::unordered_map<const File*, int64_t> file_numbers_;
+  std::unordered_map<const Node*, int64_t> rounding_blocks_;
   std::unordered_map<const Value*, DType> guessed_;  // For the values that have no facts.
 };
 
 }  // namespace
 
-bool MayRoundItsInput(const Node& node) {
+std::optional<int64_t> RoundingBlockOf(const Node& node) {
   constexpr int64_t kIntegerArithmetic = 4;
-  return node.op() == Op::kMsMatMulNBits && ops::Attributes(node).Int("accuracy_level") == kIntegerArithmetic;
+  constexpr int64_t kRuntimesOwnBlock = 32;
+  if (node.op() == Op::kMsMatMulNBits && ops::Attributes(node).Int("accuracy_level") == kIntegerArithmetic)
+    return ops::Attributes(node).Int("block_size");
+  // ONNX Runtime and OpenVINO make such a product of a DequantizeLinear and a MatMul.
+  const Node* source = node.op() == Op::kMatMul ? node.input(1)->producer() : nullptr;
+  if (source != nullptr && source->op() == Op::kCast) source = source->input(0)->producer();
+  if (source == nullptr || source->op() != Op::kDequantizeLinear || !source->input(0)->is_constant())
+    return std::nullopt;
+  const int64_t block = source->attribute_or<int64_t>("block_size", 0);
+  return block > 0 ? block : kRuntimesOwnBlock;
 }
 
 Instrumented Instrument(const Model& model, const Instruments& instruments) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -34,11 +35,12 @@ struct Instruments {
   // An input that has a default becomes a weight, unless it is among these.
   std::set<std::string> fed;
   Taps taps;
-  // Each MatMulNBits that may round its input to 8 bits does so, as it will when it is deployed.
+  // Each product that may round its input to 8 bits does so, as it will when it is deployed.
   bool rounds_blocks = false;
 };
 
-bool MayRoundItsInput(const Node& node);
+// How many elements of its input share a scale, for a product that a runtime may compute on integers.
+std::optional<int64_t> RoundingBlockOf(const Node& node);
 
 // The model's facts must have been inferred.
 Instrumented Instrument(const Model& model, const Instruments& instruments);

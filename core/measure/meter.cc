@@ -173,8 +173,8 @@ Result<std::optional<Obstacle>> Meter::RunOriginal(const Model& original, const 
   if (outputs_.empty()) return Obstacle{"the model has no output", "name one with --outputs"};
   has_batches_ = !inputs.batches.empty();
   fed_.insert_range(std::views::keys(has_batches_ ? inputs.batches.front() : inputs.sample));
-  rounds_blocks_ =
-      std::ranges::none_of(verify::NodesEverywhere(original), [](const Node* node) { return MayRoundItsInput(*node); });
+  rounds_blocks_ = std::ranges::none_of(verify::NodesEverywhere(original),
+                                        [](const Node* node) { return RoundingBlockOf(*node).has_value(); });
   bool are_taps_open = true;
   const auto take_rows = [&](int64_t tap, const Tensor& rows) {
     return are_taps_open ? inputs.take_rows(tap, rows) : Result<>();

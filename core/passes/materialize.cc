@@ -4,6 +4,7 @@
 
 #include "core/fold/constant_region.h"
 #include "core/rewrite/attention_scales.h"
+#include "core/rewrite/miscompiled_pairs.h"
 #include "core/rewrite/pass.h"
 
 namespace whittle {
@@ -44,7 +45,8 @@ Result<> Materialize(PassContext& context, std::span<const Rule* const> rules) {
   WHITTLE_TRY(context.inference.RefreshAll());
   context.budget.Release();
   std::vector<std::pair<int64_t, Region>> regions;
-  for (Region& region : FindConstantRegions(context.model, IsRootOfAttentionScale)) {
+  const auto must_stay = [](const Node& node) { return IsRootOfAttentionScale(node) || GuardsCodes(node); };
+  for (Region& region : FindConstantRegions(context.model, must_stay)) {
     const bool is_promised = std::ranges::any_of(region, [&](const Node* node) {
       return node->output(0) != nullptr && context.precomputed.contains(node->output(0)->id());
     });

@@ -119,14 +119,14 @@ class Batch {
   }
 
   bool FitsHalfScales(size_t number) const {
-    constexpr double kMaxMagnitude = 0x1p15;
+    constexpr double kMaxForFloat16 = 0x1p15;
     constexpr double kMinTypicalMagnitude = 0x1p-13;
     const Weight& weight = plan_.weights[number];
     if (weight.matrix.tensor.dtype() == DType::kFloat16 && plan_.ColumnFactorsOf(number).empty()) return true;
     const double largest =
         weight.profile.largest * Most(plan_.ColumnFactorsOf(number)) * Most(plan_.RowFactorsOf(number));
     const double typical = std::sqrt(MedianOf(weight.profile.column_squares)) * Least(plan_.RowFactorsOf(number));
-    return largest <= kMaxMagnitude && (typical >= kMinTypicalMagnitude || largest == 0);
+    return largest <= kMaxForFloat16 && (typical >= kMinTypicalMagnitude || largest == 0);
   }
 
   // The weights of a group follow each other, and share it.

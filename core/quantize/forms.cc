@@ -56,7 +56,8 @@ int64_t Scheme::NeededOpset() const {
 // Padding and scales make a form useless for short rows.
 std::vector<Form> FormsFor(const Weight& weight, const Scheme& scheme) {
   std::vector<Form> forms = {Form::kFloat};
-  const std::vector<Form> candidates = weight.is_kept() ? std::vector<Form>() : Candidates(weight, scheme);
+  const std::vector<Form> candidates =
+      weight.is_kept() || weight.is_unreached ? std::vector<Form>() : Candidates(weight, scheme);
   for (auto form = candidates.rbegin(); form != candidates.rend(); ++form) {
     const int64_t bytes = BytesOf(weight, *form, scheme);
     if (bytes <= BytesOf(weight, forms.front(), scheme) && bytes < BytesOf(weight, Form::kFloat, scheme))
@@ -70,7 +71,13 @@ int64_t BlockOf(const Weight& weight, Form form, const Scheme& scheme) {
   constexpr int64_t kLongBlock = 128;
   int64_t block = form == Form::kBlocks8 ? std::max(kLongBlock, scheme.block) : scheme.block;
   while (block > scheme.block && weight.matrix.k % block != 0) block /= 2;
-  return block;
+  // Padding can take more than longer blocks save in scales.
+  const auto row_bytes = [&](int64_t size) {
+    return (weight.matrix.k + size - 1) / size * (size * BitsOf(weight, form) / 8 + 2);
+  };
+  int64_t best = block;
+  for (; block >= Scheme::kDefaultBlock; block /= 2) best = row_bytes(block) < row_bytes(best) ? block : best;
+  return best;
 }
 
 // TensorRT takes none. ONNX Runtime 1.23 to 1.26 misread those of a table with an odd number of blocks.

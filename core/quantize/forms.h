@@ -20,6 +20,7 @@ struct Scheme {
   bool has_vendor_operators = false;
 };
 
+// Of two forms that one weight can have, the greater is the finer.
 enum class Form : uint8_t {
   kBlocks4,       // A scale for each block of a row.
   kBlocks8,       // The same, with ONNX Runtime's operators only.

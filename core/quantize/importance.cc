@@ -82,7 +82,7 @@ Importance BuildFactors(const ImportanceRequest& request, ops::PlanBuilder& buil
 }  // namespace
 
 Importance BuildImportance(const ImportanceRequest& request, ops::PlanBuilder& builder) {
-  const bool has_samples = request.group != nullptr && !request.group->squares.empty();
+  const bool has_samples = HasSamples(request.group);
   if (has_samples && request.has_feedback) return BuildFactors(request, builder);
   Floats importance = has_samples ? ScaledSquares(*request.group) : Floats(request.k, 1);
   const float floor = FloorFor(request, importance);

@@ -23,7 +23,6 @@ std::vector<const Node*> ProductsOf(const Weight& weight) {
 
 // Squares of it must stay finite, and a row of zeros says nothing.
 bool IsUsable(std::span<const float> row) {
-  constexpr float kMaxMagnitude = 1e12F;
   Magnitudes magnitudes;
   magnitudes.Add(row);
   return magnitudes.largest > 1 / kMaxMagnitude && magnitudes.largest < kMaxMagnitude &&
@@ -97,11 +96,12 @@ Result<> Sampler::Take(int64_t group_number, const Tensor& rows) {
 
 Result<Rows> ReadSamples(const InputGroup& group) {
   Rows rows{.k = group.k};
-  for (const Tensor& sample : group.samples) rows.ends.push_back(rows.count += sample.shape().front());
+  for (const Tensor& sample : group.samples) rows.count += sample.shape().front();
   rows.values.resize(rows.count * rows.k);
-  for (const auto& [sample, end] : std::views::zip(group.samples, rows.ends)) {
-    const std::span part = std::span(rows.values).first(end * rows.k).last(sample.count());
-    WHITTLE_TRY(sample.bytes().ReadAt(0, std::as_writable_bytes(part)));
+  std::span rest(rows.values);
+  for (const Tensor& sample : group.samples) {
+    WHITTLE_TRY(sample.bytes().ReadAt(0, std::as_writable_bytes(rest.first(sample.count()))));
+    rest = rest.subspan(sample.count());
   }
   return rows;
 }
@@ -121,16 +121,6 @@ void Weigh(const Rows& rows, InputGroup& group) {
     const std::span values = rows[row];
     for (int64_t i = 0; i < rows.k; ++i) group.squares[i] += share * values[i] * values[i];
   }
-}
-
-float MedianOf(Floats values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
-double MeanOf(std::span<const float> values) {
-  return std::ranges::fold_left(values, 0.0, std::plus()) / static_cast<double>(values.size());
 }
 
 }  // namespace whittle::quantize

@@ -30,6 +30,8 @@ struct InputGroup {
   double rounding_noise = 0;
 };
 
+inline bool HasSamples(const InputGroup* group) { return group != nullptr && !group->squares.empty(); }
+
 // Of the weights that are not kept.
 std::vector<InputGroup> GroupInputs(std::span<const Weight> weights);
 
@@ -55,15 +57,11 @@ struct Rows {
   int64_t k = 0;
   int64_t count = 0;
   Floats values;
-  Ints ends;  // The row after each sample's last.
 };
 
 Result<Rows> ReadSamples(const InputGroup& group);
 
 // Sets the group's row weights and squares.
 void Weigh(const Rows& rows, InputGroup& group);
-
-float MedianOf(Floats values);
-double MeanOf(std::span<const float> values);
 
 }  // namespace whittle::quantize

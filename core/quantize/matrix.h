@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/quantize/floats.h"
 #include "core/tensor/tensor.h"
 
 namespace whittle::quantize {
-
-using Floats = std::vector<float>;
 
 struct Matrix {
   Tensor tensor;  // Of float, float16 or bfloat16.

@@ -20,6 +20,17 @@ Plan::Plan(const Scheme& own_scheme, std::vector<Weight> own_weights)
   }
 }
 
+void Plan::MarkUnreached(std::span<const Magnitudes> ranges) {
+  const auto has_run = [&](const Site& site) {
+    const Graph& graph = *site.node->graph();
+    return graph.owner() == nullptr || std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+             const Value* result = node.output(0);
+             return result != nullptr && result->id() < ranges.size() && ranges[result->id()].count > 0;
+           });
+  };
+  for (Weight& weight : weights) weight.is_unreached = std::ranges::none_of(weight.sites, has_run);
+}
+
 Result<> Plan::Analyse(const std::stop_token& stop_token) {
   const AbsorberFinder finder(weights);
   for (auto&& [group, absorber] : std::views::zip(groups, absorbers)) {
@@ -43,10 +54,6 @@ const InputGroup* Plan::GroupOf(size_t weight) const {
 
 std::span<const float> Plan::ColumnFactorsOf(size_t weight) const {
   return GroupOf(weight) == nullptr ? std::span<const float>() : GroupOf(weight)->factors;
-}
-
-Floats Inverses(std::span<const float> factors) {
-  return {std::from_range, std::views::transform(factors, [](float factor) { return 1 / factor; })};
 }
 
 }  // namespace whittle::quantize

@@ -9,6 +9,7 @@
 #include "core/quantize/absorption.h"
 #include "core/quantize/forms.h"
 #include "core/quantize/inputs.h"
+#include "core/tensor/magnitudes.h"
 
 namespace whittle::quantize {
 
@@ -18,6 +19,8 @@ using Forms = std::vector<Form>;
 struct Plan {
   Plan(const Scheme& own_scheme, std::vector<Weight> own_weights);
 
+  // `ranges` are those that the measuring runs have seen, by the ids of the model's values.
+  void MarkUnreached(std::span<const Magnitudes> ranges);
   // Works out what follows from the groups' samples.
   Result<> Analyse(const std::stop_token& stop_token);
 
@@ -36,7 +39,5 @@ struct Plan {
   std::vector<std::optional<size_t>> group_numbers;
   std::vector<Floats> row_factors;
 };
-
-Floats Inverses(std::span<const float> factors);
 
 }  // namespace whittle::quantize

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "core/ops/op_def.h"
-#include "core/quantize/smoothing.h"
+#include "core/quantize/noise.h"
 
 namespace whittle::quantize {
 namespace {
@@ -37,7 +37,7 @@ std::vector<double> Gains(const Model& model, std::span<const Magnitudes> ranges
     for (const Value* output : node->outputs()) {
       if (output == nullptr) continue;
       if (output->is_returned()) gains[output->id()] = 1;
-      if (IsFloatingPoint(output->dtype()) || node->op() != Op::kShape) gain = std::max(gain, gains[output->id()]);
+      if (node->op() != Op::kShape && node->op() != Op::kSize) gain = std::max(gain, gains[output->id()]);
     }
     for (size_t slot = 0; slot < node->input_count(); ++slot) {
       if (node->input(slot) == nullptr) continue;
@@ -55,8 +55,6 @@ double IncoherentSquare(const Weight& weight, const InputGroup& group) {
     sum += double{input} * column;
   return sum;
 }
-
-bool HasSamples(const InputGroup* group) { return group != nullptr && !group->squares.empty(); }
 
 // The operators around a weight's first use, and its size, tell a query's projection from a value's.
 std::string PartInLayer(const Weight& weight) {
@@ -102,7 +100,7 @@ double Sensitivity::SquaredError(size_t weight, Form form) const {
   double error = of_others_[weight] * RelativeNoise(form) * (rounds_input ? kInputOverWeight : 1);
   if (const InputGroup* group = plan_.GroupOf(weight); HasSamples(group)) {
     const double of_input = form == Form::kDynamic8 ? InputNoise(plan_.weights[weight], *group) : 0;
-    error += of_products_[weight] * (WeightNoise(plan_.weights[weight], form, *group) + of_input);
+    error += of_products_[weight] * (WeightNoise(plan_.weights[weight], form, plan_.scheme, *group) + of_input);
   }
   return error;
 }
@@ -124,7 +122,7 @@ std::vector<std::vector<size_t>> PartsToMeasure(const Plan& plan) {
   constexpr size_t kMaxKinds = 12;
   std::vector<size_t> numbers;
   for (size_t number = 0; number < plan.weights.size(); ++number) {
-    if (!plan.weights[number].is_kept()) numbers.push_back(number);
+    if (FormsFor(plan.weights[number], plan.scheme).size() > 1) numbers.push_back(number);
   }
   std::vector<std::vector<size_t>> parts;
   const bool are_few = numbers.size() <= kDepths + kMaxKinds;

@@ -7,38 +7,11 @@
 #include <ranges>
 
 #include "core/ops/op_def.h"
+#include "core/quantize/noise.h"
 #include "core/tensor/magnitudes.h"
 
 namespace whittle::quantize {
 namespace {
-
-float FactorAt(std::span<const float> factors, int64_t channel) { return factors.empty() ? 1 : factors[channel]; }
-
-// A scale serves `block` columns, and the largest of them set it. A mean of fourth powers stands for that.
-double NoiseWith(std::span<const float> factors, std::span<const float> input_squares,
-                 std::span<const float> weight_squares, int64_t block) {
-  const int64_t k = std::ssize(input_squares);
-  double noise = 0;
-  for (int64_t first = 0; first < k; first += block) {
-    const int64_t count = std::min(block, k - first);
-    double inputs = 0;
-    double fourths = 0;
-    for (int64_t i = first; i < first + count; ++i) {
-      const double square = double{FactorAt(factors, i)} * FactorAt(factors, i);
-      inputs += input_squares[i] / square;
-      fourths += (weight_squares[i] * square) * (weight_squares[i] * square);
-    }
-    noise += inputs * std::sqrt(fourths / static_cast<double>(count));
-  }
-  return noise;
-}
-
-double SumWith(std::span<const float> factors, std::span<const float> weight_squares) {
-  double sum = 0;
-  for (int64_t i = 0; i < std::ssize(weight_squares); ++i)
-    sum += double{weight_squares[i]} * FactorAt(factors, i) * FactorAt(factors, i);
-  return sum;
-}
 
 // Each weight counts alike, whatever its own scale.
 Floats PooledColumnSquares(std::span<const Weight> weights, const InputGroup& group) {
@@ -199,36 +172,12 @@ bool MaySmooth(const Weight& weight, const Scheme& scheme) {
 
 }  // namespace
 
-double RelativeNoise(Form form) {
-  switch (form) {
-    case Form::kBlocks4:
-      return 6e-3;
-    case Form::kBlocks8:
-      return 5e-5;
-    case Form::kDynamic8:
-      return 1.6e-4;
-    case Form::kFloat:
-      return 0;
-    default:
-      return 1e-4;
-  }
-}
-
 void Smooth(const Rows& rows, std::span<const Weight> weights, const Scheme& scheme, bool is_free, InputGroup& group) {
   if (!std::ranges::all_of(group.weights, [&](size_t number) { return MaySmooth(weights[number], scheme); })) return;
   const Floats weight_squares = PooledColumnSquares(weights, group);
   // By how much the noise must fall. A Mul of its own costs more beside the faster product.
   if (scheme.type == WeightType::kInt8) return SmoothForIntegers(rows, weight_squares, is_free ? 1.25 : 2, group);
   SmoothForBlocks(weight_squares, scheme.block, is_free ? 1.03 : 1.15, group);
-}
-
-double WeightNoise(const Weight& weight, Form form, const InputGroup& group) {
-  const int64_t block = HasBlocks(form) ? Scheme::kDefaultBlock : group.k;
-  return RelativeNoise(form) * NoiseWith(group.factors, group.squares, weight.profile.column_squares, block);
-}
-
-double InputNoise(const Weight& weight, const InputGroup& group) {
-  return group.rounding_noise * SumWith(group.factors, weight.profile.column_squares);
 }
 
 }  // namespace whittle::quantize

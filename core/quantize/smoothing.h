@@ -13,11 +13,4 @@ namespace whittle::quantize {
 // What `is_free` can be folded into the layer before, and so is worth a smaller gain.
 void Smooth(const Rows& rows, std::span<const Weight> weights, const Scheme& scheme, bool is_free, InputGroup& group);
 
-// The mean square of what rounding a weight adds to one element of its product.
-double WeightNoise(const Weight& weight, Form form, const InputGroup& group);
-// The same for rounding the group's values, as kDynamic8 does.
-double InputNoise(const Weight& weight, const InputGroup& group);
-// The mean square of an element's rounding error, over that of the weights around it.
-double RelativeNoise(Form form);
-
 }  // namespace whittle::quantize

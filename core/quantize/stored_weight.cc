@@ -75,14 +75,17 @@ const Value& StoredWeight::Scales(NodeWriter& writer, DType dtype) const {
 }
 
 const Value& StoredWeight::Dequantize(NodeWriter& writer, DType dtype) const {
-  if (form_ == Form::kStored8) return writer.Mul(writer.Cast(*codes_, DType::kInt8, dtype), *scales_);
-  const NodeWriter::Operands operands = {&InOwnGraph(writer, *codes_), &InOwnGraph(writer, Scales(writer, dtype))};
+  if (form_ == Form::kStored8) return writer.Mul(writer.Cast(*codes_, DType::kInt8, dtype), Scales(writer, dtype));
+  const NodeWriter::Operands operands = {&InOwnGraph(writer, *codes_),
+                                         &writer.Cast(InOwnGraph(writer, *scales_), scales_->dtype(), dtype)};
   if (form_ == Form::kDequantized8) return writer.Add("DequantizeLinear", operands, {{"axis", int64_t{1}}});
   return writer.Add("DequantizeLinear", operands, {{"axis", int64_t{0}}, {"block_size", block_}});
 }
 
+// In a subgraph, ONNX Runtime 1.32 gives zeros for a product behind a DequantizeLinear of float16.
 const Value& StoredWeight::Restore(NodeWriter& writer, DType dtype) const {
-  return writer.Cast(Dequantize(writer, ComputeType(dtype)), ComputeType(dtype), dtype);
+  const DType inner = writer.position().graph()->owner() == nullptr ? ComputeType(dtype) : DType::kFloat;
+  return writer.Cast(Dequantize(writer, inner), inner, dtype);
 }
 
 // OpenVINO's DequantizeLinear takes whole blocks only.

@@ -7,14 +7,20 @@
 namespace whittle::quantize {
 namespace {
 
+const char* ReasonForFloats(const Weight& weight) {
+  if (weight.is_kept()) return weight.kept_because;
+  return weight.is_unreached ? "no measuring run has reached its branch; give inputs that do with --calibration"
+                             : "quantizing it would take the error past --max-error";
+}
+
 QuantizedWeight EntryFor(const Weight& weight, Form form, const Scheme& scheme) {
-  const char* reason = weight.is_kept() ? weight.kept_because : "quantizing it would take the error past --max-error";
   return {.name = Printable(weight.name),
+          .node = Describe(*weight.sites.front().node),
           .elements = weight.matrix.tensor.count(),
           .bits = BitsOf(weight, form),
           .bytes = BytesOf(weight, form, scheme),
           .form = Describe(weight, form),
-          .reason = form == Form::kFloat ? reason : ""};
+          .reason = form == Form::kFloat ? ReasonForFloats(weight) : ""};
 }
 
 }  // namespace
@@ -22,13 +28,16 @@ QuantizedWeight EntryFor(const Weight& weight, Form form, const Scheme& scheme) 
 Quantization Summarize(const Plan& plan, const Forms& forms, const Sensitivity& sensitivity) {
   constexpr size_t kMaxEntries = 2000;
   Quantization summary;
+  summary.kept_weights = static_cast<int>(std::ranges::count(forms, Form::kFloat));
+  summary.int4_weights = static_cast<int>(std::ranges::count(forms, Form::kBlocks4));
+  summary.int8_weights = static_cast<int>(forms.size()) - summary.kept_weights - summary.int4_weights;
   double total = 0;
   for (size_t number = 0; number < forms.size(); ++number) {
     const Weight& weight = plan.weights[number];
     const Form form = forms[number];
     QuantizedWeight entry = EntryFor(weight, form, plan.scheme);
-    total += entry.error_share = sensitivity.SquaredError(number, form);
-    ++(form == Form::kFloat ? summary.kept_weights : entry.bits == 4 ? summary.int4_weights : summary.int8_weights);
+    entry.error_share = sensitivity.SquaredError(number, form);
+    total += entry.error_share;
     summary.input_bytes += BytesOf(weight, Form::kFloat, plan.scheme);
     summary.output_bytes += entry.bytes;
     if (form != Form::kFloat) summary.tied_weights += weight.copies - 1;

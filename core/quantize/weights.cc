@@ -86,6 +86,12 @@ bool IsUsedAsEmbedding(const Value& rows, int depth = 0) {
          });
 }
 
+// Its scales would be those of its stored rows, which this product adds up.
+bool ScalesAlongItsSum(const Site& site) {
+  return site.role == Role::kOther && site.slot == 1 && site.node->op() == Op::kGemm &&
+         !ops::Gemm(*site.node).transposes_b();
+}
+
 // Sines and cosines reach 1, and never pass it.
 bool HoldsAngles(const Weight& weight) { return weight.profile.largest == 1 && !weight.Has(Role::kProduct); }
 
@@ -135,12 +141,12 @@ class Finder {
     if (const char* reason = holds_.On(ConstantOf(weight))) return reason;
     for (const Site& site : weight.sites) {
       if (const char* reason = holds_.On(*site.node)) return reason;
+      if (ScalesAlongItsSum(site))
+        return "its product transposes the other operand, which OpenVINO would then get wrong";
       if (site.role == Role::kLookup && (!IsUsedAsEmbedding(*site.node->output(0)) || HoldsAngles(weight)))
         return "it is a table of angles, indices or the like, and no embedding";
     }
     if (!std::isfinite(weight.profile.largest)) return "it holds NaN or infinity";
-    // Its squares must stay finite.
-    constexpr float kMaxMagnitude = 1e12F;
     if (weight.profile.largest > kMaxMagnitude) return "it holds a mask or another huge number";
     return IsReadBySitesAlone(ConstantOf(weight)) ? nullptr : "another node needs its floats";
   }

@@ -36,6 +36,8 @@ struct Weight {
   std::vector<Site> sites;
   int64_t copies = 1;
   const char* kept_because = nullptr;  // For users to read.
+  // No measuring run has reached it, so it keeps its floats. It may still take the factors of an input that it shares.
+  bool is_unreached = false;
 };
 
 // In the order of the graph. The model's facts must be fresh. What is quantized already is no constant of floats, and

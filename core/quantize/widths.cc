@@ -34,9 +34,9 @@ std::vector<Upgrade> RankUpgrades(const Plan& plan, const Sensitivity& sensitivi
   return upgrades;
 }
 
-Forms With(Forms widths, std::span<const Upgrade> upgrades) {
-  for (const Upgrade& upgrade : upgrades) widths[upgrade.weight] = std::max(widths[upgrade.weight], upgrade.form);
-  return widths;
+Forms With(Forms chosen, std::span<const Upgrade> upgrades) {
+  for (const Upgrade& upgrade : upgrades) chosen[upgrade.weight] = std::max(chosen[upgrade.weight], upgrade.form);
+  return chosen;
 }
 
 int64_t BytesOf(std::span<const Upgrade> upgrades) {
@@ -50,7 +50,11 @@ Result<size_t> FewestNeeded(const Forms& start, std::span<const Upgrade> upgrade
   size_t enough = upgrades.size();
   while (enough - too_few > 1) {
     const size_t middle = (too_few + enough) / 2;
-    (WHITTLE_TRY(is_good_enough(With(start, upgrades.first(middle)))) ? enough : too_few) = middle;
+    if (WHITTLE_TRY(is_good_enough(With(start, upgrades.first(middle))))) {
+      enough = middle;
+    } else {
+      too_few = middle;
+    }
   }
   return enough;
 }
@@ -58,18 +62,18 @@ Result<size_t> FewestNeeded(const Forms& start, std::span<const Upgrade> upgrade
 }  // namespace
 
 Forms CoarsestForms(const Plan& plan) {
-  Forms widths;
-  for (const Weight& weight : plan.weights) widths.push_back(FormsFor(weight, plan.scheme).front());
-  return widths;
+  Forms chosen;
+  for (const Weight& weight : plan.weights) chosen.push_back(FormsFor(weight, plan.scheme).front());
+  return chosen;
 }
 
 Forms DefaultForms(const Plan& plan, const Sensitivity& sensitivity) {
   // The rest pays for the new nodes and the factors.
   constexpr double kShareToSpend = 0.7;
-  Forms widths = CoarsestForms(plan);
+  Forms chosen = CoarsestForms(plan);
   double budget = 0;
-  for (size_t number = 0; number < widths.size(); ++number) {
-    if (widths[number] != Form::kBlocks4) continue;
+  for (size_t number = 0; number < chosen.size(); ++number) {
+    if (chosen[number] != Form::kBlocks4) continue;
     const int64_t count = plan.weights[number].matrix.tensor.count();
     const int64_t saved =
         count / 2 + 4 * count / plan.scheme.block - BytesOf(plan.weights[number], Form::kBlocks4, plan.scheme);
@@ -77,28 +81,28 @@ Forms DefaultForms(const Plan& plan, const Sensitivity& sensitivity) {
   }
   for (const Upgrade& upgrade : RankUpgrades(plan, sensitivity)) {
     const auto bytes = static_cast<double>(upgrade.bytes);
-    if (widths[upgrade.weight] != Form::kBlocks4 || upgrade.form == Form::kFloat || bytes > budget) continue;
-    widths[upgrade.weight] = upgrade.form;
+    if (chosen[upgrade.weight] != Form::kBlocks4 || upgrade.form == Form::kFloat || bytes > budget) continue;
+    chosen[upgrade.weight] = upgrade.form;
     budget -= bytes;
   }
-  return widths;
+  return chosen;
 }
 
 Result<std::optional<Forms>> SmallestForms(const Plan& plan, const Sensitivity& sensitivity,
                                            const IsGoodEnough& is_good_enough) {
   const std::vector<Upgrade> ranked = RankUpgrades(plan, sensitivity);
-  Forms widths = CoarsestForms(plan);
-  std::span needed = std::span(ranked).first(WHITTLE_TRY(FewestNeeded(widths, ranked, is_good_enough)));
+  Forms chosen = CoarsestForms(plan);
+  std::span needed = std::span(ranked).first(WHITTLE_TRY(FewestNeeded(chosen, ranked, is_good_enough)));
   // If the last one is large, it may have made some of the others needless.
   if (needed.size() > 1 && 10 * needed.back().bytes > BytesOf(needed)) {
-    widths = With(widths, needed.last(1));
+    chosen = With(chosen, needed.last(1));
     needed = needed.first(needed.size() - 1);
     needed = needed.first(
-        WHITTLE_TRY(is_good_enough(widths)) ? 0 : WHITTLE_TRY(FewestNeeded(widths, needed, is_good_enough)));
+        WHITTLE_TRY(is_good_enough(chosen)) ? 0 : WHITTLE_TRY(FewestNeeded(chosen, needed, is_good_enough)));
   }
-  widths = With(widths, needed);
-  if (std::ranges::count(widths, Form::kFloat) == std::ssize(widths)) return std::nullopt;
-  return widths;
+  chosen = With(chosen, needed);
+  if (std::ranges::count(chosen, Form::kFloat) == std::ssize(chosen)) return std::nullopt;
+  return chosen;
 }
 
 }  // namespace whittle::quantize

@@ -101,6 +101,8 @@ class Committer {
     if (old_value.is_constant() && !replacement.is_constant()) return "a constant would be computed at run time";
     if (OrtLosesWeight(old_value, replacement))
       return "ONNX Runtime would not find a quantized weight in an outer graph";
+    if (old_value.producer() != nullptr && GuardsCodes(*old_value.producer()))
+      return "ONNX Runtime would lose the scales of a quantized weight";
     if (ReplacingNeedsCopy(old_value, replacement) && !CanBeCopied(replacement)) {
       return "the output would need an Identity that this opset lacks";
     }

@@ -71,4 +71,12 @@ bool OrtLosesWeight(const Value& old_value, const Value& replacement) {
   });
 }
 
+bool GuardsCodes(const Node& node) {
+  const auto has_cast_scales = [](const Use& use) {
+    const Value* scales = use.user().op() == Op::kMsMatMulNBits && use.slot() == 1 ? use.user().input(2) : nullptr;
+    return ops::ProducerIf(scales, Op::kCast) != nullptr;
+  };
+  return node.op() == Op::kReshape && std::ranges::any_of(node.output(0)->uses(), has_cast_scales);
+}
+
 }  // namespace whittle

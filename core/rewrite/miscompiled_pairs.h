@@ -13,4 +13,8 @@ bool OpenVinoMiscompiles(const Value& operand, const Node& consumer);
 // belongs to an outer graph. True if the replacement would bring that about.
 bool OrtLosesWeight(const Value& old_value, const Value& replacement);
 
+// With its optimizations off, ONNX Runtime 1.32 gives zeros for a MatMulNBits whose codes are a constant and whose
+// scales come from a Cast. True for a Reshape of the codes that prevents that.
+bool GuardsCodes(const Node& node);
+
 }  // namespace whittle

@@ -174,8 +174,10 @@ Verification Verifier::CombineOutputs(std::vector<OutputCheck> outputs) const {
 Verification Verifier::ConcludeFrom(const OutputCheck& output) const {
   if (output.verdict == Verdict::kFailed) {
     const bool is_rounded = output.relative_tolerance > 0 && std::isfinite(output.largest_error);
-    return Conclusion(output.verdict, fmt::format("in the output '{}', {}", output.name, output.remark),
-                      is_rounded ? "if that much is acceptable, give --rtol or --atol" : "keep the original");
+    const std::string for_lossy = request_.is_own_result ? "" : ", or --max-error for a quantized model";
+    return Conclusion(
+        output.verdict, fmt::format("in the output '{}', {}", output.name, output.remark),
+        is_rounded ? "if that much is acceptable, give --rtol or --atol" + for_lossy : "keep the original");
   }
   const bool may_be_exact = output.is_unstable && request_.is_own_result;
   return Conclusion(output.verdict, fmt::format("the output '{}' {}", output.name, output.remark),

@@ -231,6 +231,69 @@ def test_branches_share_a_weight_also_when_the_result_is_optimized_again(bench, 
     np.testing.assert_allclose(default_session(again)(feeds)[0], default_session(result)(feeds)[0], atol=0.05)
 
 
+@pytest.mark.parametrize("steps", [[["--quantize=int4", "--dtype=fp16"]], [["--quantize=int4"], ["--dtype=fp16"]]])
+@pytest.mark.parametrize("taken", [False, True])
+def test_branches_in_float16(bench, steps, taken):
+    feeds = X | {"c": np.array(taken)}
+    model = bench.save(BRANCHES, w=weight(2), v=weight(3))
+    for number, flags in enumerate(steps):
+        result = bench.convert(*flags, source="out0.onnx" if number else "in.onnx", target=f"out{number}.onnx")
+    assert error_of(*ort_session(model)(feeds), *default_session(result)(feeds)) < 0.16
+
+
+def test_branches_of_a_model_in_float16(bench):
+    halves = {name: weight(seed).astype(np.float16) for seed, name in enumerate("wv")}
+    model = bench.save(BRANCHES.replace("float[", "float16["), **halves)
+    feeds = {"x": X["x"].astype(np.float16), "c": np.array(False)}
+    assert error_of(*ort_session(model)(feeds), *default_session(bench.convert("--quantize=int4"))(feeds)) < 0.16
+
+
+def test_a_branch_that_no_run_reaches_keeps_its_floats(bench):
+    rare = "int64 n) => (float[N,160] y) <int64 k = {777}> { c = Equal(n, k)"
+    model = bench.save(
+        BRANCHES.replace("bool c) => (float[N,160] y) {", rare).replace("MatMul(x, w)", "MatMul(x, u)"),
+        **{name: weight(seed) for seed, name in enumerate("uwv")},
+    )
+    feeds = X | {"n": np.array(777)}
+    assert error_of(*ort_session(model)(feeds), *default_session(bench.convert("--quantize=int4"))(feeds)) < 1e-6
+    assert [(name, entry["bits"] == 32) for name, entry in sorted(entries(bench).items())] == [
+        ("u", True),
+        ("v", False),
+        ("w", False),
+    ]
+    bench.convert("--quantize=int4", "--allow-unverified")
+    assert entries(bench)["u"]["bits"] < 32
+
+
+def test_the_error_includes_what_runtimes_round_behind_standard_operators(bench):
+    gains = np.where(np.arange(160) % 32 == 0, 300, 1).astype(np.float16)
+    text = "g (float16[N,160] x) => (float16[N,160] y) { n = LayerNormalization(x, gains) y = MatMul(n, w) }"
+    model = bench.save(text, gains=gains, w=(weight(2) / gains[:, None]).astype(np.float16))
+    feeds = {"x": rows(200, 160).astype(np.float16)}
+    true_error = error_of(*ort_session(model)(feeds), *default_session(bench.convert("--quantize=int4"))(feeds))
+    assert bench.summary["accuracy"]["outputs"][0]["error"] == pytest.approx(true_error, rel=0.3)
+
+
+def test_a_product_that_transposes_its_input(bench):
+    model = bench.save("g (float[160,N] x) => (float[N,160] y) { y = Gemm<transA = 1>(x, w) }", w=weight(2))
+    check(bench, model, {"x": rows(160, 3)}, ["--quantize=int8"], 0.03)
+
+
+def test_folding_leaves_the_codes_of_a_small_product_behind_their_node(bench):
+    text = "g (float[N,64] x) => (float[N,64] y) { h = MatMul(x, w) t = Tanh(h) y = MatMul(t, v) }"
+    model = bench.save(text, w=weight(2, shape=(64, 64)), v=weight(3, shape=(64, 64)))
+    bench.convert("--quantize=int4", VENDOR, target="once.onnx")
+    again = bench.convert("--max-growth=0", VENDOR, source="once.onnx")
+    feeds = {"x": rows(4, 64)}
+    assert error_of(*ort_session(model)(feeds), *ort_session(again)(feeds)) < 0.2
+
+
+def test_a_longer_block_never_gives_a_larger_model(bench):
+    layer(bench, weight(2, shape=(384, 64)))
+    sizes = [bench.convert("--quantize=int4", "--max-error=1", f"--block-size={n}").ByteSize() for n in (64, 128, 256)]
+    assert sizes == sorted(sizes, reverse=True)
+
+
 @each_scheme
 def test_what_is_quantized_stays(bench, flags, limit):
     model = layer(bench, weight(2, shape=(160, 320)))
@@ -287,7 +350,7 @@ def test_a_lower_limit_is_met_with_a_larger_model(bench, flags):
 
 def test_a_limit_that_nothing_meets_writes_nothing(bench):
     bench.save()
-    assert "no weight can be quantized within that" in bench.refusal(4, "--quantize=int8", "--max-error=1e-6")
+    assert "no choice of weights came closer" in bench.refusal(4, "--quantize=int8", "--max-error=1e-6")
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,7 @@ def test_a_variant_that_fails_costs_only_itself(client, server, net, tmp_path):
         ("out", {"variants": ["q4", "q4"]}, "named twice"),
         ("out", {"variants": ["q4"], "dtype": "fp16"}, "its own --dtype"),
         ("out", {"variants": ["fp32"], "max_error": 0.1}, "loses precision"),
+        ("out.onnx", {"quantize": True}, "give one of none, int8, int4"),
         ("out.onnx", {"variants": ["q4"]}, "give a folder"),
         ("in", {"variants": ["fp32", "q4"]}, "a file of the input"),
     ],
@@ -124,6 +125,34 @@ def test_a_repository_keeps_the_variants_that_are_not_made_anew(tmp_path):
     assert after["onnx/model_q4.onnx"] == before["onnx/model_q4.onnx"]
     assert len(after["onnx/model_fp16.onnx"]) < 0.6 * len(before["onnx/model_fp16.onnx"])
     assert json.loads(after["config.json"])["transformers.js_config"] == old | {"kv_cache_dtype": {"q4f16": "float16"}}
+
+
+def test_old_variants_of_an_exported_folder_move_to_the_new_ones(tmp_path):
+    for name in ("model", "model_q4", "model_fp16"):
+        save(tmp_path / f"in/{name}.onnx")
+    (tmp_path / "in/config.json").write_text("{}")
+    run("whittle", "optimize", tmp_path / "in", tmp_path / "out", "--variants=q4")
+    assert set(contents(tmp_path / "out")) == {"config.json", "onnx/model_q4.onnx", "onnx/model_fp16.onnx"}
+
+
+def test_the_config_still_holds_for_the_variants_of_an_earlier_run(tmp_path):
+    save(tmp_path / "in/model.onnx")
+    (tmp_path / "in/config.json").write_text("{}")
+    for flags in (["--variants=q4f16", "--convert-io"], ["--variants=q8"]):
+        run("whittle", "optimize", tmp_path / "in", tmp_path / "out", "--weights=external", *flags)
+    assert json.loads((tmp_path / "out/config.json").read_text())["transformers.js_config"] == {
+        "use_external_data_format": {"model_q4f16.onnx": 1, "model_quantized.onnx": 1},
+        "kv_cache_dtype": {"q4f16": "float16"},
+    }
+
+
+def test_two_models_do_not_share_a_variant(tmp_path):
+    for name in ("m.ONNX", "m.onnx"):
+        save(tmp_path / "in" / name)
+    ended = whittle("optimize", tmp_path / "in", tmp_path / "out", "--variants=q8")
+    assert ended.returncode != 0
+    assert "it is a variant of 'm.ONNX'" in ended.stderr
+    assert set(contents(tmp_path / "out")) == {"m_quantized.onnx", "m.onnx"}
 
 
 def test_the_manuals_recipe_for_grpcurl_works(server, net, tmp_path):

@@ -33,9 +33,9 @@ def _named_entry(entry: Descriptor, name: str, value: Any) -> dict[str, Any]:
 
 
 def _field_value(field: FieldDescriptor, value: Any) -> Any:
-    if field.enum_type and isinstance(value, str):
+    if field.enum_type and isinstance(value, str | bool):
         words = words_of(field.enum_type)
-        if value not in words:
+        if isinstance(value, bool) or value not in words:
             raise ValueError(f"give one of {', '.join(words)}")
         return words[value]
     if isinstance(value, os.PathLike):
