@@ -195,6 +195,7 @@ void Fill(const Options& from, v1::Options& to) {
   if (from.opset) to.set_opset(Narrow(*from.opset));
   to.set_keep_training(from.keeps_training);
   to.set_freeze_initializers(from.freezes_initializers);
+  to.set_last_token(from.keeps_last_token);
   for (const std::string& name : from.keep) to.add_keep(Printable(name));
   to.set_verify(from.verifies);
   to.set_allow_unverified(from.allows_unverified);
@@ -238,6 +239,7 @@ Result<Options> FromProto(const v1::Options& proto) {
       .target = EnumFromProto<Target>(proto.target()),
       .keeps_training = proto.keep_training(),
       .freezes_initializers = proto.freeze_initializers(),
+      .keeps_last_token = proto.last_token(),
       .keep = {proto.keep().begin(), proto.keep().end()},
       .verifies = proto.verify() || proto.allow_unverified() || proto.has_rtol() || proto.has_atol(),
       .allows_unverified = proto.allow_unverified(),

@@ -131,8 +131,7 @@ void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
   });
   command.footer(R"(Examples:
   whittle optimize model.onnx -o small.onnx --verify --report report.html
-  whittle optimize model.onnx --dry-run --explain --dim batch=1 --dtype fp16
-  whittle optimize repository/ -o optimized/ --verify --server localhost:50051)");
+  whittle optimize repository/ -o optimized/ --variants fp16,q4 --server localhost:50051)");
 }
 
 void DeclareVerify(CLI::App& command, VerifyArguments& arguments) {
@@ -154,7 +153,8 @@ Example:
 class CompactFormatter final : public CLI::Formatter {
  public:
   std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
-    return absl::StrReplaceAll(CLI::Formatter::make_help(app, std::move(name), mode), {{"\n\n\n", "\n\n"}});
+    return absl::StrReplaceAll(CLI::Formatter::make_help(app, std::move(name), mode),
+                               {{"\n\n\n", "\n\n"}, {"POSITIONALS:\n", ""}});
   }
 
   std::string make_option_opts(const CLI::Option* option) const override {

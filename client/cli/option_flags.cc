@@ -153,7 +153,7 @@ void DeclarePrecisionFlags(CLI::App& command, v1::Options& options) {
 }
 
 void DeclareInterfaceFlags(CLI::App& command, v1::Options& options) {
-  command.option_defaults()->group("Inputs and outputs");
+  command.option_defaults()->group("Inputs, outputs and verifying");
   DeclareSizeFlags(command, options);
   AddRepeated(command, "--bind", options, AddBinding, "Make an input a constant")->type_name("NAME=FILE.npy");
   AddNames(command, "--inputs", *options.mutable_inputs(), "Cut the graph: make these values inputs");
@@ -161,6 +161,8 @@ void DeclareInterfaceFlags(CLI::App& command, v1::Options& options) {
   AddNames(command, "--unused-output", *options.mutable_unused_output(), "Drop these outputs");
   AddNames(command, "--keep", *options.mutable_keep(), "Make this value survive under its name")
       ->allow_extra_args(false);
+  AddSwitch(command, "--last-token", options, &v1::Options::set_last_token,
+            "Compute a decoder's logits for the last token alone");
   AddSwitch(command, "--freeze-initializers", options, &v1::Options::set_freeze_initializers,
             "Make constants of inputs that have a default");
 }
@@ -205,7 +207,7 @@ void DeclareSizeFlags(CLI::App& command, v1::Options& options) {
 void DeclareMaxErrorFlag(CLI::App& command, v1::Options& options) {
   AddRealFlag(
       command, "--max-error", [&options](double value) { options.set_max_error(value); },
-      "An output's largest error (default: fp16 0.02, bf16 0.1); --quantize seeks the smallest model within it")
+      "The loss to allow (default: fp16 0.02, bf16 0.1, quantized 1)")
       ->type_name("E");
 }
 
@@ -226,7 +228,6 @@ void DeclareOptionFlags(CLI::App& command, v1::Options& options) {
   DeclareRewriteFlags(command, options);
   DeclarePrecisionFlags(command, options);
   DeclareInterfaceFlags(command, options);
-  command.option_defaults()->group("Verifying");
   AddSwitch(command, "--verify", options, &v1::Options::set_verify,
             "Write the result only if its answers are the same");
   AddSwitch(command, "--allow-unverified", options, &v1::Options::set_allow_unverified,

@@ -86,7 +86,7 @@ Result<std::shared_ptr<File>> ResultSet::Staged::CreateScratch() const {
   return first != nullptr ? first->CreateScratch() : File::CreateScratch(fs::temp_directory_path());
 }
 
-Result<> ResultSet::Staged::Commit(v1::Summary& summary) {
+Result<> ResultSet::Staged::Commit(v1::Summary& summary) const {
   if (summary.variants().empty()) return Of("") == nullptr ? Result<>() : Of("")->Commit();
   for (v1::Summary& variant : *summary.mutable_variants()) {
     Publication* publication = variant.has_failure() ? nullptr : Of(variant.variant());

@@ -21,7 +21,7 @@ class ResultSet {
     // Beside the output: the temporary folder is often memory, and too small for weights.
     Result<std::shared_ptr<File>> CreateScratch() const;
     // A variant that cannot be written gets that failure, and is an error only if none is left.
-    Result<> Commit(v1::Summary& summary);
+    Result<> Commit(v1::Summary& summary) const;
 
    private:
     friend class ResultSet;

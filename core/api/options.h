@@ -50,6 +50,7 @@ struct Options {
   std::optional<int64_t> opset;
   bool keeps_training = false;
   bool freezes_initializers = false;
+  bool keeps_last_token = false;
   std::vector<std::string> keep;
   bool verifies = false;
   bool allows_unverified = false;

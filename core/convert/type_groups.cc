@@ -111,8 +111,10 @@ bool TypeGroups::CanChange(const Node& node, Side side, size_t slot) const {
 const char* TypeGroups::FindObstacle(const Node& node) const {
   const auto is_subject = [&](const Value* value) { return IsSubject(value); };
   if (node.operation().callee != nullptr) return "it calls a function that could not be inlined";
-  if (!node.bodies().empty() || (node.op() == Op::kOpaque && !schemas_.IsStandard(node)))
-    return "the operator is not a standard one";
+  const bool is_standard =
+      (node.op() != Op::kOpaque && ops::DefOf(node.op()).domain == ops::Domain::kOnnx) || schemas_.IsStandard(node);
+  const bool has_known_types = is_standard || ops::HasTrait(node.op(), ops::Trait::kTakesFloat16);
+  if (!node.bodies().empty() || !has_known_types) return "the operator is not a standard one";
   if (node.has_pinned_output()) return "--keep, or something outside the graph, refers to it by name";
   for (const Value* value : ValuesOf(node)) {
     if (!value->type().is_complete()) return "the type of an operand is not known";

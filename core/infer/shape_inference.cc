@@ -192,7 +192,6 @@ bool ShapeInference::IsRemovable(const Node& node, int depth) {
   constexpr int kMaxCallDepth = 64;
   if (!std::ranges::all_of(node.bodies(), [&](const Graph* body) { return IsRemovable(*body, depth + 1); }))
     return false;
-  if (ops::HasTrait(node.op(), ops::Trait::kKeptIfDead)) return false;
   const Function* callee = node.operation().callee;
   if (callee == nullptr) return node.op() != Op::kOpaque || schemas_.IsStandard(node);
   if (!removable_functions_.contains(callee->body)) {

@@ -122,8 +122,11 @@ enum class Op : uint16_t {  // NOLINT(performance-enum-size)
   kMsFusedConv,
   kMsGatherBlockQuantized,
   kMsGelu,
+  kMsGroupQueryAttention,
   kMsMatMulNBits,
+  kMsMultiHeadAttention,
   kMsQuickGelu,
+  kMsRotaryEmbedding,
   kFirstUnnamed,
 };
 

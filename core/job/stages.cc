@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/interface/bind.h"
 #include "core/interface/cut.h"
+#include "core/interface/last_token.h"
 #include "core/pipeline/optimize.h"
 
 namespace whittle {
@@ -15,6 +16,7 @@ Result<> SetInterface(Model& model, const Job& job) {
     WHITTLE_TRY(InferTypes(*analysed.model, job.scratch, job.stop_token));
     WHITTLE_TRY(Cut(model, *analysed.model, job.options));
   }
+  if (job.options.keeps_last_token) WHITTLE_TRY(KeepLastToken(model));
   return Bind(model, job.options.bindings, job.open_attachment);
 }
 

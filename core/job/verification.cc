@@ -56,7 +56,8 @@ Result<std::unique_ptr<JobVerifier>> JobVerifier::Prepare(const Job& job) {
 
   // The user's own files are the best witness, but a cut has other ends, and a new shape may override a declared one.
   runtime::ModelFiles original{.model = job.model, .open_data_file = job.open_data_file};
-  if (Cuts(job.options) || !job.options.bindings.empty() || !job.options.input_shapes.empty()) {
+  if (Cuts(job.options) || job.options.keeps_last_token || !job.options.bindings.empty() ||
+      !job.options.input_shapes.empty()) {
     original = AsModelFiles(WHITTLE_TRY(WriteToScratch(WHITTLE_TRY(EncodeForRuntime(*analysed.model)), job)));
   }
   return std::make_unique<JobVerifier>(job, std::move(analysed), std::move(original), std::move(sample));

@@ -177,7 +177,7 @@ std::optional<int64_t> RoundingBlockOf(const Node& node) {
   if (source != nullptr && source->op() == Op::kCast) source = source->input(0)->producer();
   if (source == nullptr || source->op() != Op::kDequantizeLinear || !source->input(0)->is_constant())
     return std::nullopt;
-  const int64_t block = source->attribute_or<int64_t>("block_size", 0);
+  const auto block = source->attribute_or<int64_t>("block_size", 0);
   return block > 0 ? block : kRuntimesOwnBlock;
 }
 

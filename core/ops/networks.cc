@@ -69,7 +69,20 @@ constexpr OpDef ArgExtreme(Op op, std::string_view name) {
           .axes = Axes::kArgExtreme};
 }
 
+Inferred InferConvInteger(const Node& node) {
+  const std::vector<Type> types = WHITTLE_TRY(InferWindowed(node));
+  const Shape* shape = types.front().shape();
+  return Gives(DType::kInt32, shape == nullptr ? std::nullopt : std::optional(*shape));
+}
+
 constexpr auto kRows = std::to_array<OpDef>({
+    {.name = "ConvInteger",
+     .first_opset = 10,
+     .inputs = {2, 4},
+     .attributes = {attr::String("auto_pad", "NOTSET"), attr::Ints("dilations"), attr::Int("group", 1),
+                    attr::Ints("kernel_shape"), attr::Ints("pads"), attr::Ints("strides")},
+     .traits = Trait::kQuadratic,
+     .infer = InferConvInteger},
     Activation(kUnnamed, "Celu", 12, {attr::Float("alpha", 1)}),
     Activation(Op::kElu, "Elu", 6, {attr::Float("alpha", 1)}),
     Activation(Op::kGelu, "Gelu", 20, {attr::String("approximate", "none")}, Trait::kInexact),

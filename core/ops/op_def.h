@@ -51,9 +51,10 @@ enum class Axes : uint8_t {
   kTile,
 };
 
-enum class Domain : uint8_t { kOnnx, kMachineLearning, kMicrosoft };
+// The last is for what ONNX Runtime adds to the default domain.
+enum class Domain : uint8_t { kOnnx, kMachineLearning, kMicrosoft, kOnnxRuntime };
 
-// As a model spells it. Empty for kOnnx.
+// As a model spells it. Empty for the default domain.
 std::string_view DomainName(Domain domain);
 
 // Facts that hold for many operators, and that passes ask about.
@@ -80,28 +81,26 @@ enum class Trait : uint32_t {
   // The shapes that ONNX's schema infers for it have been compared with ONNX Runtime's. Other schemas give shapes that
   // runtimes do not (STFT, Einsum, Upsample) or crash on odd operands, so they are asked for element types only.
   kSchemaInfersShapes = 1U << 10U,
-  // It is neither removed nor merged with an equal node.
-  kKeptIfDead = 1U << 11U,
   // Its row has a name and traits and no more, so its nodes stay opaque.
-  kTraitsOnly = 1U << 12U,
+  kTraitsOnly = 1U << 11U,
   // A matrix product or a convolution, or a layer made of them. These hold a model's weights and take its time.
-  kProduct = 1U << 13U,
+  kProduct = 1U << 12U,
   // Its results stay small, however large its first input is.
-  kSquashes = 1U << 14U,
+  kSquashes = 1U << 13U,
   // Its results grow with the length of the axes that it runs along.
-  kAccumulates = 1U << 15U,
+  kAccumulates = 1U << 14U,
   // It has no schema in ONNX. Its floating-point operands and results have one type, which may be float16.
-  kTakesFloat16 = 1U << 16U,
+  kTakesFloat16 = 1U << 15U,
   // Its floats after the first operand say how it works. Schemas let them have 16 bits, and runtimes do not.
-  kHasFloatSettings = 1U << 17U,
+  kHasFloatSettings = 1U << 16U,
   // Its floats after the first operand are places in that operand.
-  kTakesCoordinates = 1U << 18U,
-  kSumsSquares = 1U << 19U,
-  kAveragesWindows = 1U << 20U,
+  kTakesCoordinates = 1U << 17U,
+  kSumsSquares = 1U << 18U,
+  kAveragesWindows = 1U << 19U,
   // It centres or scales its first operand. Its third is a bias.
-  kNormalizes = 1U << 21U,
+  kNormalizes = 1U << 20U,
   // Each element of its result is one of some operand, or a zero.
-  kSelects = 1U << 22U,
+  kSelects = 1U << 21U,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
@@ -163,6 +162,7 @@ std::span<const OpDef> ElementwiseOps();
 std::span<const OpDef> GeneratorOps();
 std::span<const OpDef> MatrixOps();
 std::span<const OpDef> MicrosoftOps();
+std::span<const OpDef> MicrosoftTransformerOps();
 std::span<const OpDef> MovementOps();
 std::span<const OpDef> NetworkOps();
 std::span<const OpDef> OpaqueOps();

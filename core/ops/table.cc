@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <ranges>
 #include <unordered_map>
 
 #include "core/base/error.h"
@@ -14,11 +15,12 @@ struct DomainDef {
   int64_t newest_opset;
 };
 
-// By Domain. ONNX Runtime's has had one version only, whatever number a converter writes for it.
+// By Domain. Microsoft's has had one version only, whatever number a converter writes for it.
 constexpr auto kDomains = std::to_array<DomainDef>({
     {"", kNewestOpset},
     {"ai.onnx.ml", 5},
     {kMicrosoftDomain, std::numeric_limits<int64_t>::max()},
+    {"", kNewestOpset},
 });
 
 class Table {
@@ -32,19 +34,26 @@ class Table {
   size_t size() const { return by_op_.size(); }
 
   // kOpaque if there is no row.
-  Op Find(const Operation& operation) const { return Find(operation.domain, operation.op_type); }
-  Op Find(std::string_view domain_name, std::string_view op_type) const {
-    const auto* domain = std::ranges::find(kDomains, domain_name, &DomainDef::name);
+  Op Find(const Operation& operation) const {
+    const auto* domain = std::ranges::find(kDomains, operation.domain, &DomainDef::name);
     if (domain == kDomains.end()) return Op::kOpaque;
-    const auto& by_name = by_name_.at(domain - kDomains.begin());
+    const Op op = Find(static_cast<Domain>(domain - kDomains.begin()), operation.op_type);
+    if (!operation.domain.empty() || (op != Op::kOpaque && operation.opset >= (*this)[op].first_opset)) return op;
+    // ONNX Runtime adds to the default domain, and had LayerNormalization there before ONNX did.
+    const Op added = Find(Domain::kOnnxRuntime, operation.op_type);
+    return added == Op::kOpaque ? op : added;
+  }
+  Op Find(Domain domain, std::string_view op_type) const {
+    const auto& by_name = by_name_.at(std::to_underlying(domain));
     const auto found = by_name.find(op_type);
     return found == by_name.end() ? Op::kOpaque : found->second;
   }
 
  private:
   Table() : by_op_(std::to_underlying(Op::kFirstUnnamed)) {
-    for (const auto family : {AttentionOps(), ControlOps(), ElementwiseOps(), GeneratorOps(), MatrixOps(),
-                              MicrosoftOps(), MovementOps(), NetworkOps(), OpaqueOps(), ReductionOps(), ReshapeOps()}) {
+    for (const auto family :
+         {AttentionOps(), ControlOps(), ElementwiseOps(), GeneratorOps(), MatrixOps(), MicrosoftOps(),
+          MicrosoftTransformerOps(), MovementOps(), NetworkOps(), OpaqueOps(), ReductionOps(), ReshapeOps()}) {
       for (const OpDef& def : family) Add(def);
     }
   }
@@ -100,8 +109,8 @@ bool HasTrait(Op op, Trait trait) { return (std::to_underlying(DefOf(op).traits)
 
 bool NameHasTrait(const Node& node, Trait trait) {
   if (node.op() != Op::kOpaque) return HasTrait(node.op(), trait);
-  return std::ranges::any_of(kDomains, [&](const DomainDef& domain) {
-    return HasTrait(Table::Get().Find(domain.name, node.op_type()), trait);
+  return std::ranges::any_of(std::views::iota(size_t{0}, kDomains.size()), [&](size_t domain) {
+    return HasTrait(Table::Get().Find(static_cast<Domain>(domain), node.op_type()), trait);
   });
 }
 

@@ -9,6 +9,7 @@
 #include "core/passes/scoped_map.h"
 #include "core/rewrite/committer.h"
 #include "core/rewrite/pass.h"
+#include "core/tensor/equality.h"
 
 namespace whittle {
 namespace {

@@ -69,20 +69,6 @@ Result<std::optional<std::string>> FingerprintOf(const Tensor& tensor) {
   return std::move(key.text());
 }
 
-Result<bool> HaveSameBytes(const Bytes& a, const Bytes& b) {
-  constexpr int64_t kBlockBytes = 1 << 16;
-  if (a.file() != nullptr && a.file() == b.file() && a.offset() == b.offset()) return true;
-  std::vector<std::byte> x;
-  std::vector<std::byte> y;
-  for (int64_t offset = 0; offset < a.size() && x == y; offset += kBlockBytes) {
-    x.resize(std::min(kBlockBytes, a.size() - offset));
-    y.resize(x.size());
-    WHITTLE_TRY(a.ReadAt(offset, x));
-    WHITTLE_TRY(b.ReadAt(offset, y));
-  }
-  return x == y;
-}
-
 std::optional<std::string> FingerprintOf(const Node& node) {
   const Operation& operation = node.operation();
   // Random operators draw apart. TensorRT fuses a QDQ pair into its consumer, so each consumer needs its own.

@@ -12,7 +12,6 @@ namespace whittle {
 // A small tensor's key holds all of it. A large one's holds a few samples, so that weights are not read:
 // equal keys must be confirmed with HaveSameBytes.
 Result<std::optional<std::string>> FingerprintOf(const Tensor& tensor);
-Result<bool> HaveSameBytes(const Bytes& a, const Bytes& b);
 
 // Nothing for a node that must stay apart from an equal one.
 std::optional<std::string> FingerprintOf(const Node& node);

@@ -7,6 +7,7 @@
 #include "core/rewrite/builders.h"
 #include "core/rewrite/committer.h"
 #include "core/rewrite/pass.h"
+#include "core/rewrite/position_lengths.h"
 
 namespace whittle {
 namespace {
@@ -49,7 +50,7 @@ class Rebuilder {
   void Rebuild(const Value& value) {
     const Shape sizes = value.facts().elements.value_or(Shape());
     const auto can_build = [&](const Dim& size) { return builder_.CanBuild(size); };
-    if (value.dtype() == DType::kBool || value.shape()->size() > 1 || value.is_pinned() ||
+    if (value.dtype() == DType::kBool || value.shape()->size() > 1 || value.is_pinned() || IsLengthOfPositions(value) ||
         !std::ranges::all_of(sizes, can_build))
       return;
     patch_.MoveTo(*value.producer());

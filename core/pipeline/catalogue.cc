@@ -64,14 +64,21 @@ const Catalogue& AllPasses() {
                {rules::Activations(), rules::Normalizations(), rules::Rope(), rules::Attention(),
                 rules::AttentionOperands()}),
       RulePass("weights", "Takes scales, shifts and padding into the layers beside them",
-               {rules::WeightFolds(), rules::Padding()}),
+               {rules::WeightFolds(), rules::Padding(), rules::Convolutions()}),
       // After the chains, which may need a computed shape operand that this would drop.
       RulePass("targets", "Makes the shape operands of Reshape and Expand constant", {rules::ReshapeShapes()}),
       ShapeSubgraphsPass(),
       // After the shape subgraphs have let go of the values in a region.
       LayoutPass(),
-      // Last, so that a weight is computed and rounded once, however many rewrites have touched it.
+      // After the others, which know the forms that exporters write.
+      RulePass("speed", "Gives layers the forms in which runtimes do less work, at the price of a few nodes",
+               {rules::GroupedQueries(), rules::DiscardedWork(), rules::PlanarConvolutions()}),
+      // After the queries are grouped, which is faster still. The other passes then clean up around it.
+      OnnxRuntimeTransformersPass(),
+      // Late, so that a weight is computed and rounded once, however many rewrites have touched it.
       MaterializePass(),
+      // After it, or the Transpose would be folded again.
+      TiePass(),
       // No other rule understands what these add.
       OnnxRuntimePass(),
       ShaderPass(),
@@ -97,7 +104,7 @@ Result<std::vector<SelectedPass>> SelectPasses(const Catalogue& catalogue, const
   WHITTLE_TRY(CheckNames(catalogue, options.only));
   std::vector<SelectedPass> selected;
   for (const Pass& pass : catalogue) {
-    if (pass.phase == Phase::kLower && pass.target != options.target) continue;
+    if (pass.target && pass.target != options.target) continue;
     SelectedPass choice{.pass = &pass};
     for (const Rule& rule : pass.rules) {
       const bool is_allowed = options.numerics == Numerics::kRounding || rule.exactness == Exactness::kBitExact;

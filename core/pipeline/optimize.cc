@@ -51,7 +51,7 @@ Result<> CheckSizes(Model& model, ShapeInference& inference) {
               "the model cannot take these sizes, because of " + inference.first_fault() + "; give others");
 }
 
-bool Lowers(const SelectedPass& selected) { return selected.pass->phase == Phase::kLower; }
+bool Lowers(const SelectedPass& selected) { return selected.pass->target.has_value(); }
 
 Result<OptimizeResult> RunPasses(Model& model, const OptimizeRequest& request, std::vector<SelectedPass> passes,
                                  Backends& backends, Observer& observer) {

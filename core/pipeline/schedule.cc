@@ -26,7 +26,8 @@ class Schedule {
       : model_(model), context_(context), executor_(executor), passes_(std::move(passes)), size_(Measure(model)) {}
 
   Result<> Run() {
-    if (!std::ranges::contains(passes_, Phase::kMaterialize, [](const SelectedPass& each) { return each.pass->phase; }))
+    if (std::ranges::none_of(passes_,
+                             [](const SelectedPass& each) { return RuleNamed(each.rules, kFoldLargeConstants); }))
       context_.stores = PassContext::Stores::kNothing;
     for (const PhaseDef& phase : kPhases) WHITTLE_TRY(Run(phase));
     return context_.inference.RefreshAll();

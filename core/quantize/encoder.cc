@@ -49,7 +49,7 @@ class Batch {
             WithDataFileOf({dtype, shape, is_small ? WHITTLE_TRY(bytes->InMemory()) : *bytes}, entry.weight));
         ++bytes;
       }
-      if (entry.scales) tensors.push_back(WithDataFileOf(*entry.scales, entry.weight));
+      if (const std::optional<Tensor> scales = entry.scales) tensors.push_back(WithDataFileOf(*scales, entry.weight));
       encoded.emplace(std::pair(entry.weight, entry.form),
                       Encoded{tensors[0], tensors[1], tensors.size() > 2 ? std::optional(tensors[2]) : std::nullopt});
     }

@@ -1,6 +1,7 @@
 #include "core/quantize/forms.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/ops/views.h"
 
@@ -58,10 +59,10 @@ std::vector<Form> FormsFor(const Weight& weight, const Scheme& scheme) {
   std::vector<Form> forms = {Form::kFloat};
   const std::vector<Form> candidates =
       weight.is_kept() || weight.is_unreached ? std::vector<Form>() : Candidates(weight, scheme);
-  for (auto form = candidates.rbegin(); form != candidates.rend(); ++form) {
-    const int64_t bytes = BytesOf(weight, *form, scheme);
+  for (const Form form : std::views::reverse(candidates)) {
+    const int64_t bytes = BytesOf(weight, form, scheme);
     if (bytes <= BytesOf(weight, forms.front(), scheme) && bytes < BytesOf(weight, Form::kFloat, scheme))
-      forms.insert(forms.begin(), *form);
+      forms.insert(forms.begin(), form);
   }
   return forms;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/tensor/equality.h"
 #include "core/tensor/magnitudes.h"
 
 namespace whittle::quantize {
@@ -52,16 +53,6 @@ double SumOfSquares(std::span<const float> values) {
   return std::ranges::fold_left(sums, 0.0, std::plus());
 }
 
-// Rows [first, first + count) of a matrix, as they are stored.
-Result<Floats> ReadBand(const Matrix& matrix, int64_t first, int64_t count) {
-  Floats band(count * matrix.k);
-  if (!matrix.is_transposed) WHITTLE_TRY(ReadFloats(matrix.tensor, first * matrix.k, band));
-  for (int64_t column = 0; matrix.is_transposed && column < matrix.k; ++column)
-    WHITTLE_TRY(
-        ReadFloats(matrix.tensor, column * matrix.rows + first, std::span(band).subspan(column * count, count)));
-  return band;
-}
-
 }  // namespace
 
 Result<Profile> ProfileOf(const Matrix& matrix) {
@@ -87,23 +78,8 @@ Result<Profile> ProfileOf(const Matrix& matrix) {
 }
 
 Result<bool> AreEqual(const Matrix& a, const Matrix& b) {
-  // Not a power of two, or the lines of a band would evict each other from the cache.
-  constexpr int64_t kBandRows = 400;
-  for (int64_t first = 0; first < a.rows; first += kBandRows) {
-    const int64_t count = std::min(kBandRows, a.rows - first);
-    const Floats ours = WHITTLE_TRY(ReadBand(a, first, count));
-    const Floats theirs = WHITTLE_TRY(ReadBand(b, first, count));
-    const auto bits = [&](const Matrix& matrix, const Floats& band, int64_t row, int64_t column) {
-      return std::bit_cast<uint32_t>(band[matrix.is_transposed ? column * count + row : row * a.k + column]);
-    };
-    uint32_t differences = 0;
-    for (int64_t row = 0; row < count; ++row) {
-      for (int64_t column = 0; column < a.k; ++column)
-        differences |= bits(a, ours, row, column) ^ bits(b, theirs, row, column);
-    }
-    if (differences != 0) return false;
-  }
-  return true;
+  if (a.is_transposed != b.is_transposed) return IsTransposeOf(a.tensor, b.tensor);
+  return HaveSameBytes(a.tensor.bytes(), b.tensor.bytes());
 }
 
 Result<Floats> RowPeaks(const Matrix& matrix, std::span<const float> column_factors, bool counts_pairs) {
@@ -122,7 +98,7 @@ Result<Floats> RowPeaks(const Matrix& matrix, std::span<const float> column_fact
     for (size_t i = 0; i < line.size(); ++i) line[i] *= column_factors[i];
     int32_t peak = MagnitudeBits(line[0]);
     for (size_t i = 1; i < line.size(); ++i)
-      peak = std::max(peak, std::max(MagnitudeBits(line[i]), MagnitudeBits(line[i] + share * line[i - 1])));
+      peak = std::max({peak, MagnitudeBits(line[i]), MagnitudeBits(line[i] + share * line[i - 1])});
     peaks[row] = peak;
   };
   WHITTLE_TRY(matrix.is_transposed ? ForEachLine(matrix, take_column) : ForEachLine(matrix, take_row));

@@ -38,6 +38,7 @@ const Value& NodeWriter::IntsConstant(const Ints& values) {
 }
 
 const Value& NodeWriter::Cast(const Value& x, DType from, DType to) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
   if (from == to) return x;
   return Add("Cast", {&x}, {{"to", static_cast<int64_t>(to)}});
 }

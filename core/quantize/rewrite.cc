@@ -18,6 +18,7 @@ const Value& MaxOfEachRow(NodeWriter& writer, const Value& x) {
 }
 
 const Value& Times(NodeWriter& writer, const Value& x, float factor, DType dtype) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
   if (factor == 1) return x;
   return writer.Mul(
       x, writer.Cast(writer.Constant(Tensor::Filled(DType::kFloat, {}, factor), "factor"), DType::kFloat, dtype));

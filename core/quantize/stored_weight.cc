@@ -41,6 +41,7 @@ Tensor NibblePairs(DType dtype) {
 // ONNX Runtime merges a DequantizeLinear with its product, and then fails if a constant belongs to an outer graph. It
 // folds a Transpose into a constant of the inner one first. No other operator that it has for int4 does that.
 const Value& InOwnGraph(NodeWriter& writer, const Value& value) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
   if (value.graph() == writer.position().graph()) return value;
   return writer.Add("Transpose", {&value}, {{"perm", value.shape()->size() == 1 ? Ints{0} : Ints{0, 1}}});
 }
@@ -91,6 +92,7 @@ const Value& StoredWeight::Restore(NodeWriter& writer, DType dtype) const {
 // OpenVINO's DequantizeLinear takes whole blocks only.
 const Value& StoredWeight::Padded(NodeWriter& writer, const Value& x) const {
   const int64_t padding = codes_->contents()->shape().front() - weight_.matrix.k;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model.
   if (padding == 0) return x;
   return writer.Add("Pad", {&x, &writer.IntsConstant({0, padding}), nullptr, &writer.IntsConstant({-1})});
 }

@@ -41,7 +41,7 @@ std::optional<Source> SourceOf(const Value* operand) {
   Source source{operand};
   for (; source.constant != nullptr && IsPassedOn(*source.constant);
        source.constant = source.constant->producer()->input(0))
-    source.is_transposed ^= source.constant->producer()->op() == Op::kTranspose;
+    source.is_transposed = source.is_transposed != (source.constant->producer()->op() == Op::kTranspose);
   const Value* found = source.constant;
   if (found == nullptr || found->role() != Value::Role::kConstant || !IsReal(found->dtype())) return std::nullopt;
   const Tensor& tensor = *found->contents();

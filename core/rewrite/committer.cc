@@ -10,6 +10,7 @@
 #include "core/ir/outputs.h"
 #include "core/ops/ort_kernels.h"
 #include "core/rewrite/miscompiled_pairs.h"
+#include "core/rewrite/position_lengths.h"
 
 namespace whittle {
 namespace {
@@ -103,6 +104,7 @@ class Committer {
       return "ONNX Runtime would not find a quantized weight in an outer graph";
     if (old_value.producer() != nullptr && GuardsCodes(*old_value.producer()))
       return "ONNX Runtime would lose the scales of a quantized weight";
+    if (!replacement.is_constant() && IsLengthOfPositions(old_value)) return kFusersLookForLength;
     if (ReplacingNeedsCopy(old_value, replacement) && !CanBeCopied(replacement)) {
       return "the output would need an Identity that this opset lacks";
     }

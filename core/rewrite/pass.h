@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -30,7 +31,8 @@ struct Pass {
   Result<> (*run)(PassContext& context, std::span<const Rule* const> rules) = nullptr;
   // The passes and rules whose work this pass finishes. Naming one in --skip or --only names this pass too.
   std::vector<std::string_view> finishes;
-  Target target = Target::kOnnx;  // For kLower.
+  // For a pass that lowers, and runs under this target alone.
+  std::optional<Target> target;
 };
 
 // Null if the request has turned it off.
@@ -47,5 +49,6 @@ Pass CsePass();
 Pass ShapeSubgraphsPass();
 Pass LayoutPass();
 Pass MaterializePass();
+Pass TiePass();
 
 }  // namespace whittle

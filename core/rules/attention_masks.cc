@@ -8,6 +8,7 @@
 
 #include "core/ops/attributes.h"
 #include "core/ops/op_def.h"
+#include "core/ops/operands.h"
 #include "core/rewrite/ranges.h"
 
 namespace whittle::rules {
@@ -114,6 +115,17 @@ class RangeFinder {
 
 double MaskMagnitude(Patch& patch, const Value& mask, bool inputs_are_flags) {
   return RangeFinder(patch, inputs_are_flags).Of(mask).magnitude();
+}
+
+double MagnitudeBesideHidden(Patch& patch, const Value& mask, bool inputs_are_flags) {
+  const Value* source = &mask;
+  while (source->producer() != nullptr && ops::MovesData(*source->producer())) source = source->producer()->input(0);
+  const Node* where = ops::ProducerIf(source, kWhere);
+  if (where == nullptr) return MaskMagnitude(patch, mask, inputs_are_flags);
+  const auto of = [&](const Value* choice) {
+    return ops::FillOf(choice) == -kInfinity ? 0 : MaskMagnitude(patch, *choice, inputs_are_flags);
+  };
+  return std::max(of(where->input(1)), of(where->input(2)));
 }
 
 bool MasksMayCancel(Patch& patch, const Value& first, const Value& second, bool inputs_are_flags) {

@@ -4,6 +4,7 @@
 #include "core/rewrite/builders.h"
 #include "core/rewrite/matching.h"
 #include "core/rewrite/pattern.h"
+#include "core/rules/attention_forms.h"
 #include "core/rules/fusion.h"
 #include "core/rules/rules.h"
 
@@ -21,21 +22,6 @@ bool HasHeadsApart(const Node& attention) {
 // It has no past, and gives no more than its result.
 bool IsStateless(const Node& attention) {
   return attention.outputs().size() == 1 && attention.input_count() <= kPastKeys;
-}
-
-// The [batch, heads, 1, length, size] of which `value` repeats each head, or null.
-const Value* RepeatedIn(const Value* value) {
-  static const m::Var shared, repeated;
-  static const m::Pattern pattern = m::Reshape(m::Bind(repeated, m::Expand(shared)));
-  const m::Match at = m::Find(pattern, value);
-  if (!at || !HasRank(&at[shared], 5) || !HasRank(&at[repeated], 5)) return nullptr;
-  const Shape& once = *at[shared].shape();
-  const Dim& copies = (*at[repeated].shape())[2];
-  const bool repeats =
-      once[1].number() && once[2].Is(1) &&
-      ProvablyEqual(*at[repeated].shape(), Shape{once[0], once[1], copies, once[3], once[4]}) &&
-      std::ranges::equal(*value->shape(), Shape{once[0], once[1] * copies, once[3], once[4]}, AreEqualUnlessEmpty);
-  return repeats ? &at[shared] : nullptr;
 }
 
 // Grouped-query attention (GQA): Attention(q, Repeat(k), Repeat(v)) => Attention(q, k, v)

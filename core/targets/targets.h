@@ -5,6 +5,7 @@
 
 namespace whittle {
 
+Pass OnnxRuntimeTransformersPass();
 Pass OnnxRuntimePass();
 Pass ShaderPass();
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "core/ops/operands.h"
 #include "core/ops/views.h"
 
 namespace whittle::verify {
@@ -44,6 +45,29 @@ std::optional<std::pair<Dim, Dim>> ChannelsOf(const Node& node) {
   if (weight == nullptr || input->size() < 2 || weight->size() < 2 || SymbolOf((*input)[1]) == nullptr)
     return std::nullopt;
   return std::pair((*weight)[1] * ops::Conv(node).group(), (*input)[1]);
+}
+
+// GroupQueryAttention's cache has the size of its heads, and is told its new length. It takes several tokens after a
+// past for one row only.
+std::vector<std::pair<Dim, Dim>> TiesOfAttention(const Node& node) {
+  constexpr size_t kPastKeys = 3;
+  constexpr size_t kTotalLength = 6;
+  const auto shape_of = [](const Value* value) { return value == nullptr ? nullptr : value->shape(); };
+  if (node.op() != Op::kMsGroupQueryAttention) return {};
+  const Shape* result = shape_of(node.output(0));
+  const Shape* past = shape_of(node.input(kPastKeys));
+  if (result == nullptr || result->size() != 3 || past == nullptr || past->size() != 4) return {};
+  std::vector<std::pair<Dim, Dim>> ties = {
+      {FloorDiv(result->back(), ops::Attributes(node).Int("num_heads")), past->back()},
+      {1, result->front()},
+      {1, past->front()}};
+  const Value* total = node.input(kTotalLength);
+  // A Cast to int32 may have hidden which size it is.
+  if (const Node* cast = ops::ProducerIf(total, Op::kCast)) total = cast->input(0);
+  const Shape lengths = total == nullptr ? Shape() : total->facts().elements.value_or(Shape());
+  if (lengths.size() == 1) ties.emplace_back((*past)[2] + (*result)[1], lengths.front());
+  std::erase_if(ties, [](const auto& tie) { return tie.first.is_unknown() || tie.second.is_unknown(); });
+  return ties;
 }
 
 int64_t ExtentOf(const Shape& shape) {
@@ -121,6 +145,7 @@ void SizeChooser::FindTies(Model& model) {
   for (const Node* node : NodesUnder(graph, Sealed::kSkip)) {
     std::ranges::for_each(node->outputs(), scan);
     if (auto channels = ChannelsOf(*node)) ties_.insert(std::move(*channels));
+    ties_.insert_range(TiesOfAttention(*node));
   }
   for (size_t slot = 0; slot < graph.ports().size(); ++slot) {
     const Shape* declared = graph.ports()[slot].declaration.type.shape();

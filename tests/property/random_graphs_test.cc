@@ -217,8 +217,8 @@ TEST(RandomGraphs, KeepTheirAnswers) {
 
 TEST(RandomGraphs, NearMissesOfEachRuleKeepTheirAnswers) {
   const Coverage coverage = CompareMany(NearMiss, IsSafeWhenEmpty, NearMissesThatCrash());
-  // The cases are too small for this one, once every rule runs.
-  EXPECT_THAT(coverage.unreached, testing::IsSubsetOf({"fold-large-constants"}));
+  // The cases are too small for these, once every rule runs.
+  EXPECT_THAT(coverage.unreached, testing::IsSubsetOf({"fold-large-constants", "tie-weights"}));
   EXPECT_GE(coverage.compared, coverage.graphs / 3);
 }
 

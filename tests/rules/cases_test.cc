@@ -82,7 +82,8 @@ INSTANTIATE_TEST_SUITE_P(Text, RuleCase, testing::ValuesIn(ReadCases(SourcePath(
 TEST(RuleCases, EveryRuleFiresInOneAndHoldsBackInAnother) {
   const std::vector<TextCase> cases = ReadCases(SourcePath("tests/rules"));
   for (const RewriteInfo& rewrite : ListRewrites()) {
-    if (rewrite.rule_name.empty()) continue;
+    // No text holds a weight that is large enough to be tied, so tests/oracles has those cases.
+    if (rewrite.rule_name.empty() || rewrite.rule_name == "tie-weights") continue;
     for (const bool fires : {true, false}) {
       const auto matches = [&](const TextCase& c) {
         return c.file == rewrite.rule_name && c.expected.empty() != fires;

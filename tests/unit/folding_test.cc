@@ -77,7 +77,8 @@ TEST(Growth, AWeightThatIsStillReadIsNotStoredTwice) {
   ModelProto model = ParseModel("g (int64[N] i) => (y) { e = Gather(w, i) t = Transpose(w) y = MatMul(e, t) }");
   AddWeight(model, "w", {1000, 300});
   EXPECT_EQ(Optimize(model).Count("Transpose"), 1);
-  EXPECT_EQ(Optimize(model, {.max_growth_bytes = 2 << 20}).Count("Transpose"), 0);
+  EXPECT_EQ(Optimize(model, {.max_growth_bytes = 2 << 20}).Count("Transpose"), 1);
+  EXPECT_EQ(Optimize(model, {.max_growth_bytes = 2 << 20, .skip = {"tie"}}).Count("Transpose"), 0);
 }
 
 TEST(Growth, AWeightCutIntoPiecesCostsNothing) {

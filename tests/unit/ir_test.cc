@@ -127,7 +127,7 @@ TEST(OpTable, EachRowHasItsSchemasAttributesWithTheirKindsAndDefaults) {
     const ops::OpDef& def = ops::DefOf(op);
     ASSERT_EQ(def.op, op);
     EXPECT_EQ(runtime::MayBeRandom(def.name), ops::HasTrait(op, ops::Trait::kRandom)) << def.name;
-    if (def.domain == ops::Domain::kMicrosoft) continue;
+    if (def.domain == ops::Domain::kMicrosoft || def.domain == ops::Domain::kOnnxRuntime) continue;
     EXPECT_NE(onnx::OpSchemaRegistry::Schema(std::string(def.name), std::string(ops::DomainName(def.domain))), nullptr)
         << def.name;
     // The other forms of the last two are opaque on purpose.
