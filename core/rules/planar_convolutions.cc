@@ -142,7 +142,7 @@ class Lifter {
 Outcome MakePlanar(const Node& root, Patch& patch) {
   if (!Gains(&root) || !MayJoin(root) || patch.options().target == Target::kShader) return NoMatch();
   const Region region(root);
-  if (std::cmp_less(std::ranges::count_if(region.nodes(), Gains), region.CountEdges())) return NoMatch();
+  if (std::cmp_less_equal(std::ranges::count_if(region.nodes(), Gains), region.CountEdges())) return NoMatch();
   Lifter(patch, region).Run();
   return patch.Done();
 }
@@ -152,7 +152,7 @@ Outcome MakePlanar(const Node& root, Patch& patch) {
 std::vector<Rule> PlanarConvolutions() {
   return {
       {"convolve-in-two-dimensions",
-       "A region of wide 1-D convolutions becomes 2-D, if it has at least one for each node that this adds",
+       "A region of wide 1-D convolutions becomes 2-D, if they outnumber the nodes that this adds",
        {Op::kConv},
        Exactness::kRounding,
        MakePlanar},

@@ -82,7 +82,7 @@ def test_a_region_of_convolutions_becomes_planar(bench):
     text = """g (float[N,32,T] x, float[N,1,T] mask) => (float[N,32,?] y) <int64[2] halves = {32,32}> {
       a = Conv <pads = [1,1]> (x, wide) left, right = Split <axis = 1> (a, halves) t = Tanh(left) gated = Mul(t, right)
       m = Mul(gated, mask) s = Add(m, shift) b = Conv <pads = [2,2], dilations = [2]> (s, w)
-      c = Conv <auto_pad = "SAME_UPPER"> (b, w) y = ConvTranspose <strides = [2]> (c, w) }"""
+      c = Conv <auto_pad = "SAME_UPPER"> (b, w) d = Conv(c, w) y = ConvTranspose <strides = [2]> (d, w) }"""
     arrays = {
         "wide": weight(1, shape=(64, 32, 3)),
         "w": weight(2, shape=(32, 32, 3)),
