@@ -95,7 +95,8 @@ def test_a_region_of_convolutions_becomes_planar(bench):
 
 
 GROUPED = """g (float[B,4,S,8] q, float[B,2,L,8] k, float[B,2,L,8] v, bool[B,1,S,L] shown) => (float[B,4,S,8] y)
-  <int64[1] two = {2}, int64[5] wide = {1,1,2,1,1}, int64[4] flat = {0,4,-1,8}, float zero = {0}, float hidden = {-inf}> {
+  <int64[1] two = {2}, int64[5] wide = {1,1,2,1,1}, int64[4] flat = {0,4,-1,8},
+   float zero = {0}, float hidden = {-inf}> {
   k5 = Unsqueeze(k, two) ke = Expand(k5, wide) kr = Reshape(ke, flat) kt = Transpose <perm = [0,1,3,2]> (kr)
   v5 = Unsqueeze(v, two) ve = Expand(v5, wide) vr = Reshape(ve, flat)
   mask = Where(shown, zero, hidden) p = MatMul(q, kt) m = Add(p, mask) w = Softmax(m)
@@ -130,7 +131,8 @@ def test_grouped_queries_take_empty_tensors(bench, batch, length):
 
 def test_a_cache_that_only_the_vendors_attention_explains_gets_a_verdict(bench):
     text = """g (float[B,S,64] x, int64[B,T] mask, float[B,1,P,size] keys, float[B,1,P,size] values)
-      => (float[B,S,32] y, float[B,1,T,size] new_keys, float[B,1,T,size] new_values) <int64[1] last = {1}, int64 one = {1}> {
+      => (float[B,S,32] y, float[B,1,T,size] new_keys, float[B,1,T,size] new_values)
+      <int64[1] last = {1}, int64 one = {1}> {
       sum = ReduceSum <keepdims = 0> (mask, last) less = Sub(sum, one) ends = Cast <to = 6> (less)
       shape = Shape(mask) length = Gather(shape, one) total = Cast <to = 6> (length)
       y, new_keys, new_values = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1>
