@@ -33,8 +33,10 @@ RUN mkdir -p /etc/OpenCL/vendors \
     && echo libnvidia-opencl.so.1 >/etc/OpenCL/vendors/nvidia.icd
 COPY --from=build /opt/whittle /opt/whittle
 
+# GKE mounts NVIDIA's driver in /usr/local/nvidia, and runs no ldconfig.
 # Everything that is written goes under /var/tmp: the spool, and the drivers' caches of built kernels.
 ENV PATH=/opt/whittle/bin:/usr/local/bin:/usr/bin:/bin:/opt/pocl/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     GRPC_DEFAULT_SSL_ROOTS_FILE_PATH=/opt/pocl/ssl/cacert.pem \
     TMPDIR=/var/tmp \

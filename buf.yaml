@@ -4,7 +4,7 @@ modules:
 lint:
   use: [STANDARD]
   # These repeat other projects' messages, under their names.
-  ignore: [proto/google, proto/grpc]
+  ignore: [proto/google, proto/grpc, proto/triton]
 breaking:
   use: [FILE]
   # A server and its workers are always the same program.

@@ -17,9 +17,12 @@ dependencies:
   - cli11=2.7.2
   - fmt=12.1.0
   - libboost-devel=1.91.0
-  - libgrpc=1.83.1
+  - libcurl=8.23.0
+  - libgrpc=1.82.1
   - libonnx=1.22.0
+  - libopentelemetry-cpp=1.27.0
   - libprotobuf=7.35.1
+  - libseccomp=2.6.0
   - libzip=1.12.1
   - openssl=3.6.5
   - prometheus-cpp=1.3.0

@@ -11,13 +11,14 @@ add_library(whittle_option_flags STATIC cli/option_flags.cc)
 target_link_libraries(whittle_option_flags PUBLIC whittle_conversion CLI11::CLI11)
 
 # Without main, so that a test can link the same program with a wrong rule in it.
-add_library(whittle_cli OBJECT
-  cli/command_line.cc cli/commands.cc cli/finding_screens.cc cli/html.cc cli/html_precision.cc cli/html_report.cc
-  cli/inspect.cc cli/optimize.cc cli/progress.cc cli/report_file.cc cli/screens.cc cli/server_flags.cc cli/verify.cc cli/wording.cc)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
+list(FILTER sources EXCLUDE REGEX "/(hand_over|main|network|option_flags).cc$")
+add_library(whittle_cli OBJECT ${sources})
 target_link_libraries(whittle_cli PUBLIC whittle_local whittle_option_flags Threads::Threads)
 
 add_executable(whittle cli/hand_over.cc cli/main.cc)
-add_executable(whittle-remote cli/connect.cc cli/main.cc)
+file(GLOB hub CONFIGURE_DEPENDS hub/*.cc)
+add_executable(whittle-remote cli/main.cc cli/network.cc ${hub})
 target_link_libraries(whittle PRIVATE whittle_cli)
-target_link_libraries(whittle-remote PRIVATE whittle_cli whittle_client)
+target_link_libraries(whittle-remote PRIVATE whittle_cli whittle_client Boost::headers CURL::libcurl OpenSSL::Crypto)
 add_dependencies(whittle whittle-remote whittle-runtime)

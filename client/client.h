@@ -28,7 +28,7 @@ struct Request {
   std::filesystem::path output;
   v1::Options
       options;  // The data file's name defaults to the output's, with ".data" added, and a number if that is taken.
-  // A server always returns digests. A local run reads every file once more for them.
+  // A server returns digests in any case. A local run reads every file once more for them.
   bool wants_digests = false;
 
   std::string request_id;        // For the server's log.
@@ -44,6 +44,9 @@ struct Request {
   // For Whittle's own use: what the requests of one run share. Without it, a request is a run by itself.
   std::shared_ptr<Publisher> publisher;
 
+  // A server then leaves out the result's digests too, which saves it a pass over the weights.
+  bool may_omit_digests = false;
+
   // A request to stop, from any thread, ends the call with CANCELLED and leaves the output as it was.
   std::stop_token stop_token;
 };
@@ -58,6 +61,8 @@ struct ConnectionOptions {
   std::filesystem::path tls_key;
 
   std::string token;
+  // A W3C traceparent, which makes each call a part of that trace. Optional.
+  std::string trace_parent;
   // For all the tries of one call together.
   std::optional<std::chrono::milliseconds> timeout;
   // Only UNAVAILABLE is tried again. The default is 8, but 3 if nothing has ever answered at the address.

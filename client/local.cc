@@ -25,7 +25,7 @@ Result<v1::Summary> OptimizeWith(const Catalogue& catalogue, const Request& requ
                 .create_file = create_file,
                 .scratch = WHITTLE_TRY(staged.CreateScratch()),
                 .open_attachment = OpenAttachment,
-                .digests = request.wants_digests ? Digests::kOfAll : Digests::kNone,
+                .wants_digests = request.wants_digests,
                 .catalogue = &catalogue,
                 .stop_token = request.stop_token};
   Backends backends;

@@ -14,7 +14,7 @@ endfunction()
 
 add_generated_library(whittle_messages PROTOS
   google/rpc/status.proto whittle/v1/options.proto whittle/v1/report.proto whittle/v1/service.proto
-  whittle/log/v1/log.proto whittle/worker/v1/worker.proto)
+  whittle/log/v1/log.proto whittle/worker/v1/worker.proto triton/model_config.proto)
 add_generated_library(whittle_health_messages PROTOS grpc/health/v1/health.proto)
 add_generated_library(whittle_stubs PROTOS whittle/v1/service.proto
   GENERATE LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc

@@ -42,6 +42,7 @@ void Fill(const GraphSize& from, v1::GraphSize& to) {
   to.set_nodes(Narrow(from.nodes));
   to.set_constants(Narrow(from.constants));
   to.set_constant_bytes(from.constant_bytes);
+  to.set_float32_bytes(from.float32_bytes);
 }
 
 void Fill(const RuleStatistics& from, v1::RuleStatistics& to) {

@@ -12,6 +12,7 @@ namespace whittle {
 inline constexpr std::string_view kAuthorizationHeader = "authorization";
 inline constexpr std::string_view kBearerPrefix = "Bearer ";
 inline constexpr std::string_view kRequestIdHeader = "x-request-id";
+inline constexpr std::string_view kTraceParentHeader = "traceparent";
 
 // Whether a header can carry it as it is.
 bool FitsHeader(std::string_view text);

@@ -82,6 +82,7 @@ grpc::StatusCode CodeOf(Reason reason) {
     case Reason::kQueueFull:
     case Reason::kSpoolFull:
     case Reason::kDraining:
+    case Reason::kDeviceLost:
     case Reason::kServerUnreachable:
       return grpc::UNAVAILABLE;
     case Reason::kJobTimeLimit:

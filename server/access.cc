@@ -108,11 +108,15 @@ Result<Identity> Gate::Identify(const grpc::ServerContextBase& context) const {
   return Identity{.name = fmt::format("token {}", match), .key = offered + certificate};
 }
 
-std::string AddressOf(const grpc::ServerContextBase& context) {
+std::string PeerOf(const grpc::ServerContextBase& context) {
   // As in "ipv6:%5B::1%5D:40000".
   const std::string peer = absl::StrReplaceAll(context.peer(), {{"%5B", "["}, {"%5D", "]"}});
-  const size_t start = peer.find(':') + 1;
-  return Printable(peer.substr(start, peer.rfind(':') - start));
+  return Printable(peer.substr(peer.find(':') + 1));
+}
+
+std::string AddressOf(const grpc::ServerContextBase& context) {
+  const std::string peer = PeerOf(context);
+  return peer.substr(0, peer.rfind(':'));
 }
 
 std::string_view HeaderOf(const grpc::ServerContextBase& context, std::string_view name) {

@@ -48,6 +48,8 @@ class Gate {
   std::vector<std::string> digests_;
 };
 
+// As in "127.0.0.1:40000" and "[::1]:40000".
+std::string PeerOf(const grpc::ServerContextBase& context);
 // As in "127.0.0.1" and "[::1]".
 std::string AddressOf(const grpc::ServerContextBase& context);
 

@@ -13,6 +13,8 @@
 namespace whittle::server {
 
 std::unexpected<Error> Draining();
+// For a call that is evicted from the limit of this flag.
+Error GaveWay(Reason reason, std::string_view flag);
 
 // Bounds the calls in progress, from the first byte of an upload to the last of the reply. Safe on any thread.
 class Admission {
@@ -29,16 +31,18 @@ class Admission {
 
    private:
     friend class Admission;
-    Ticket(Admission& admission, std::string caller);
+    Ticket(Admission& admission, const std::shared_ptr<Tenant>& tenant);
 
     Admission& admission_;
     std::string caller_;
+    bool is_counted_ = false;
+    Quota::Share place_;
     Quota::Share large_place_;
   };
 
   explicit Admission(const Limits& limits);
 
-  Result<std::unique_ptr<Ticket>> Admit(const std::string& caller);
+  Result<std::unique_ptr<Ticket>> Admit(const std::shared_ptr<Tenant>& tenant);
   int calls() const;
 
   // Refuses new calls from now on, and tells the holders of `closing`.
@@ -47,10 +51,10 @@ class Admission {
 
  private:
   const Limits& limits_;
+  Quota places_;
   Quota large_places_;
   std::stop_source closed_;
   mutable std::mutex mutex_;
-  int calls_ = 0;
   std::map<std::string, int> calls_by_caller_;
 };
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "rpc/attachments.h"
+#include "rpc/chunk_digest.h"
 #include "rpc/durations.h"
 #include "server/receive.h"
+#include "server/result_layout.h"
 
 namespace whittle::server {
 namespace {
@@ -14,9 +17,6 @@ using namespace std::chrono_literals;
 constexpr auto kCancellationPoll = 50ms;
 // Well under the idle time-outs of gateways.
 constexpr auto kHeartbeat = 5s;
-// A multiple of 3, so that the base64 of the chunks can be joined, and of large pages of the caller's file. Each slow
-// reader holds two.
-constexpr int64_t kChunkBytes = 3 * (int64_t{128} << 10);
 
 // The second half of a call: it has a worker run the job, and sends the events and the result.
 class Call {
@@ -28,12 +28,16 @@ class Call {
   }
 
   Result<> Complete() {
-    v1::Summary summary = WHITTLE_TRY(Run());
+    Reply reply = WHITTLE_TRY(Run());
+    if (reply.retires() || reply.has_failure()) WHITTLE_TRY(BlameDevice(reply));
+    if (reply.has_failure()) return std::unexpected(FromProto(reply.failure()));
+    ResultReader result(received_.space->files(), received_.request, {reply.extents().begin(), reply.extents().end()});
     WHITTLE_TRY(received_.space->Recount());
-    WHITTLE_TRY(received_.space->KeepOnlyResult());
+    WHITTLE_TRY(received_.space->KeepOnlyResult(result.needs_upload()));
     const Stopwatch stopwatch;
-    const Result<> sent = SendResults(summary);
+    const Result<> sent = SendResults(*reply.mutable_event()->mutable_summary(), result);
     caller_.record.mutable_stages()->set_downloading(SecondsOf(stopwatch.elapsed()));
+    caller_.trace.AddSpan("download", stopwatch.elapsed(), {{"whittle.bytes", caller_.record.sent_bytes()}}, {});
     return sent;
   }
 
@@ -41,12 +45,14 @@ class Call {
   const Limits& limits() const { return facilities_.config.limits; }
 
   // Waits for the job's end even if the caller has gone, since it holds a worker and disk until then.
-  Result<v1::Summary> Run() {
+  Result<Reply> Run() {
     Assignment assignment;
     *assignment.mutable_request() = received_.request;
     assignment.set_max_nodes(limits().nodes);
     assignment.set_max_nesting(limits().nesting);
-    const auto job = std::make_shared<PooledJob>(std::move(assignment), caller_.key, received_.space);
+    assignment.set_expects_gpu(facilities_.devices.expects_gpu());
+    const Stopwatch since_queued;
+    const auto job = std::make_shared<PooledJob>(std::move(assignment), caller_.tenant->caller(), received_.space);
     facilities_.pool.Submit(job);
     Result<> relayed = Send(progress_);
     for (bool is_cancelled = false;;) {
@@ -54,24 +60,49 @@ class Call {
       std::optional<Reply> reply = job->Take(kCancellationPoll);
       if (reply && EndsJob(*reply)) {
         caller_.record.mutable_stages()->set_queued(SecondsOf(job->time_in_queue()));
+        caller_.trace.AddSpan("queue", job->time_in_queue(), {}, since_queued.elapsed() - job->time_in_queue());
         WHITTLE_TRY(relayed);
-        if (reply->has_failure()) return std::unexpected(FromProto(reply->failure()));
-        return std::move(*reply->mutable_event()->mutable_summary());
+        return std::move(*reply);
       }
-      if (relayed) relayed = Relay(std::move(reply), job->has_replies());
+      if (relayed) relayed = reply ? Relay(std::move(*reply), job->has_replies()) : KeepInformed(job->position());
     }
   }
 
-  Result<> Relay(std::optional<Reply> reply, bool another_follows) {
+  // Whether the device failed on this model alone, or is gone for all, decides if the caller should try elsewhere.
+  Result<> BlameDevice(const Reply& reply) {
+    const bool lacked_device = reply.has_failure() && FromProto(reply.failure()).reason == Reason::kDeviceUnavailable;
+    const v1::Device device = received_.request.options().device();
+    if (!reply.retires() && !(lacked_device && facilities_.devices.Had(device))) return {};
+    const int64_t look = facilities_.devices.Suspect();
+    if (!lacked_device) return {};
+    while (!facilities_.devices.AwaitLook(look, kCancellationPoll)) WHITTLE_TRY(KeepInformed(0));
+    return facilities_.devices.Check(device);
+  }
+
+  Result<> KeepInformed(int queue_position) {
     if (caller_.stream.has_gone()) return caller_.stream.Departure();
-    if (!reply) return since_last_event_.elapsed() < kHeartbeat ? Result<>() : Send(progress_);
-    if (reply->event().has_pass_statistics()) facilities_.metrics.CountPass(reply->event().pass_statistics());
-    if (reply->event().has_rejection()) {
-      AddInputFiles(*reply->mutable_event()->mutable_rejection());
-      Record(reply->event().rejection());
+    const int told = progress_.progress().queue_position();
+    const bool has_news = queue_position > 0 && queue_position != told;
+    if (since_last_event_.elapsed() < (!has_news ? kHeartbeat : told == 0 ? 0s : 1s)) return {};
+    progress_.mutable_progress()->set_queue_position(queue_position);
+    return Send(progress_);
+  }
+
+  void CountPass(const v1::PassStatistics& pass) const {
+    facilities_.metrics.CountPass(pass);
+    caller_.trace.AddSpan("pass " + Printable(pass.pass_name()), FromProto(pass.duration()),
+                          {{"whittle.round", pass.round()}, {"whittle.nodes", pass.output().nodes()}}, {});
+  }
+
+  Result<> Relay(Reply reply, bool another_follows) {
+    if (caller_.stream.has_gone()) return caller_.stream.Departure();
+    if (reply.event().has_pass_statistics()) CountPass(reply.event().pass_statistics());
+    if (reply.event().has_rejection()) {
+      AddInputFiles(*reply.mutable_event()->mutable_rejection());
+      Record(reply.event().rejection());
     }
-    if (!reply->event().has_progress()) return Send(std::move(*reply->mutable_event()), another_follows);
-    progress_ = reply->event();
+    if (!reply.event().has_progress()) return Send(std::move(*reply.mutable_event()), another_follows);
+    progress_ = reply.event();
     progress_.mutable_progress()->set_job_id(caller_.record.job_id());
     return Send(progress_, another_follows);
   }
@@ -97,42 +128,45 @@ class Call {
     if (summary.has_verification()) caller_.record.set_verdict(v1::Verdict_Name(summary.verification().verdict()));
   }
 
-  Result<> SendResults(v1::Summary& summary) {
-    Parts parts(received_.space->files().result);
+  Result<> SendResults(v1::Summary& summary, ResultReader& result) {
     // The log has one line for a call, with the figures of its first result.
     const auto made = std::ranges::find(summary.variants(), false, &v1::Summary::has_failure);
     Record(made == summary.variants().end() ? summary : *made);
-    if (summary.variants().empty()) WHITTLE_TRY(SendResult(summary, parts));
-    for (v1::Summary& variant : *summary.mutable_variants()) WHITTLE_TRY(SendResult(variant, parts));
+    if (summary.variants().empty()) WHITTLE_TRY(SendResult(summary, result));
+    for (v1::Summary& variant : *summary.mutable_variants()) WHITTLE_TRY(SendResult(variant, result));
     return caller_.stream.Flush(limits().download_stall);
   }
 
-  Result<> SendResult(v1::Summary& summary, Parts& parts) {
+  Result<> SendResult(v1::Summary& summary, ResultReader& result) {
     AddInputFiles(summary);
     if (!summary.has_failure()) facilities_.metrics.CountResult(summary);
     v1::Event event;
     event.set_variant(summary.variant());
     if (!received_.request.options().dry_run() && !summary.has_failure()) {
       *event.mutable_manifest()->mutable_files() = summary.output().files();
+      event.mutable_manifest()->set_reuses_files(received_.request.reuses_files());
       WHITTLE_TRY(Send(event, /*another_follows=*/true));
+      Sha256 digest;
       for (const v1::File& file : summary.output().files())
-        WHITTLE_TRY(SendFile(*parts.NextToRead(file.name(), file.size_bytes()), summary.variant()));
+        WHITTLE_TRY(SendFile(file, summary.variant(), result, digest));
+      if (received_.request.reuses_files()) event.set_chunks_sha256(digest.Finish());
     }
     *event.mutable_summary() = summary;
     return Send(std::move(event));
   }
 
-  Result<> SendFile(const File& file, const std::string& variant) {
-    for (int64_t offset = 0; offset < file.size(); offset += kChunkBytes) {
-      const int64_t length = std::min(kChunkBytes, file.size() - offset);
+  Result<> SendFile(const v1::File& file, const std::string& variant, ResultReader& result, Sha256& digest) {
+    for (int64_t offset = 0; offset < file.size_bytes();) {
       v1::Event event;
       event.set_variant(variant);
-      v1::Chunk& chunk = *event.mutable_chunk();
-      chunk.set_file(file.label());
+      v1::Chunk& chunk = *event.mutable_chunk() = WHITTLE_TRY(result.Next(file.size_bytes() - offset));
+      chunk.set_file(file.name());
       chunk.set_offset_bytes(offset);
-      chunk.set_data(WHITTLE_TRY(file.Read(offset, length)));
+      if (received_.request.reuses_files()) AddToDigest(chunk, digest);
+      const int64_t sent = std::ssize(chunk.data());
+      offset += sent + chunk.reused().size_bytes();
       WHITTLE_TRY(Send(std::move(event), /*another_follows=*/true));
-      caller_.record.set_sent_bytes(caller_.record.sent_bytes() + length);
+      caller_.record.set_sent_bytes(caller_.record.sent_bytes() + sent);
     }
     return {};
   }
@@ -153,6 +187,7 @@ Result<> Serve(const Facilities& facilities, const Caller& caller, decltype(Rece
   const Stopwatch stopwatch;
   Result<Received> received = receive(facilities, caller);
   caller.record.mutable_stages()->set_uploading(SecondsOf(stopwatch.elapsed()));
+  caller.trace.AddSpan("upload", stopwatch.elapsed(), {{"whittle.bytes", caller.record.received_bytes()}}, {});
   const Result<> outcome =
       std::move(received).and_then([&](Received all) { return Call(facilities, caller, std::move(all)).Complete(); });
   if (outcome || outcome.error().reason != Reason::kDiskFull) return outcome;

@@ -4,10 +4,13 @@
 #include "core/base/error.h"
 #include "server/admission.h"
 #include "server/config.h"
+#include "server/connections.h"
+#include "server/device_monitor.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/quota.h"
 #include "server/stream.h"
+#include "server/tracing.h"
 #include "server/worker_pool.h"
 
 namespace whittle::server {
@@ -19,13 +22,18 @@ struct Facilities {
   Quota& inline_memory;
   Quota& spool;
   WorkerPool& pool;
+  DeviceMonitor& devices;
   Metrics& metrics;
+  const Tracer& tracer;
+  Connections& connections;
 };
 
 // What one call has to itself.
 struct Caller {
-  const std::string& key;  // Identity::key.
+  const std::shared_ptr<Tenant>& tenant;
   Stream& stream;
+  const Connections::Visit& visit;
+  Trace& trace;
   Admission::Ticket& ticket;
   CallRecord& record;  // Filled in as the call goes on.
 };

@@ -17,6 +17,15 @@ inline constexpr int kFromMachine = -1;
 // An upload past this size may not take the last places in the queue, nor the last of the spool.
 inline constexpr int64_t kLargeUploadBytes = int64_t{16} << 20;
 
+// The cgroup whose limit on memory is the lowest.
+struct ContainerMemory {
+  // By what the kernel cannot take back: the page cache does not count, but files in memory do.
+  bool IsNearlyFull() const;
+
+  std::string group;  // Empty if none has a limit.
+  int64_t limit_bytes = 0;
+};
+
 // The Limits of proto/whittle/v1/service.proto, which documents them.
 struct Limits {
   int workers = kFromMachine;
@@ -35,6 +44,9 @@ struct Limits {
   Milliseconds download_stall = std::chrono::minutes(2);
   // Within the 30 s that Kubernetes allows by default.
   Milliseconds drain_time = std::chrono::seconds(25);
+  // No flag sets these.
+  ContainerMemory container;
+  int64_t open_files = 0;
 };
 
 // An empty address or path means none.
@@ -48,6 +60,7 @@ struct Config {
   std::string tls_client_authorities;
   std::string token_file;
   bool requires_verification = false;
+  bool has_sandbox = true;
   v1::Device device = v1::DEVICE_AUTO;
   std::string spool_dir = "/var/tmp";
   Limits limits;

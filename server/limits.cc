@@ -1,11 +1,15 @@
 #include "server/limits.h"
 
 #include <absl/strings/str_split.h>
+#include <linux/magic.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <vector>
 
 #include "rpc/durations.h"
@@ -29,7 +33,9 @@ void ApplyGroup(const fs::path& group, Resources& resources) {
   int64_t memory = 0;
   std::ifstream(group / "memory.max") >> memory;
   std::ifstream(group / "memory.limit_in_bytes") >> memory;
-  if (memory > 0) resources.memory_bytes = std::min(resources.memory_bytes, memory);
+  if (memory <= 0 || memory >= resources.memory_bytes) return;
+  resources.memory_bytes = memory;
+  resources.memory_group = group;
 }
 
 template <class Number>
@@ -39,13 +45,33 @@ void Default(Number& limit, int64_t value) {
 
 }  // namespace
 
+bool ContainerMemory::IsNearlyFull() const {
+  if (group.empty()) return false;
+  // The names of both versions of cgroups.
+  std::map<std::string, int64_t> bytes;
+  std::ifstream lines(fs::path(group) / "memory.stat");
+  for (std::string name; lines >> name;) lines >> bytes[name];
+  const int64_t held =
+      bytes.contains("total_rss") ? bytes["total_rss"] + bytes["total_shmem"] : bytes["anon"] + bytes["shmem"];
+  // What the jobs can take between two looks.
+  const int64_t margin = std::clamp(limit_bytes / 8, std::min(128 * kMiB, limit_bytes / 4), kGiB);
+  return held > limit_bytes - margin;
+}
+
 Resources MeasureResources(const fs::path& spool_dir) {
   cpu_set_t allowed{};
   sched_getaffinity(0, sizeof(allowed), &allowed);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
   const Resources machine{.cores = std::max(CPU_COUNT(&allowed), 1),
                           .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                          .free_disk_bytes = static_cast<int64_t>(fs::space(spool_dir).available)};
-  return WithinCgroups(machine, "/proc/self/cgroup", "/sys/fs/cgroup");
+                          .free_disk_bytes = static_cast<int64_t>(fs::space(spool_dir).available),
+                          .open_files = static_cast<int64_t>(std::min<rlim_t>(files.rlim_cur, kMiB))};
+  Resources resources = WithinCgroups(machine, "/proc/self/cgroup", "/sys/fs/cgroup");
+  // Such a spool is memory too.
+  if (struct statfs spool{}; statfs(spool_dir.c_str(), &spool) == 0 && spool.f_type == TMPFS_MAGIC)
+    resources.free_disk_bytes = std::min(resources.free_disk_bytes, resources.memory_bytes / 2);
+  return resources;
 }
 
 Resources WithinCgroups(Resources resources, const fs::path& membership, const fs::path& mounts) {
@@ -64,6 +90,8 @@ Resources WithinCgroups(Resources resources, const fs::path& membership, const f
 // The workers share three quarters of the memory. The rest is for the server's buffers.
 Result<Limits> FitToMachine(Limits limits, const Resources& resources) {
   const int64_t memory = resources.memory_bytes;
+  limits.container = {.group = resources.memory_group, .limit_bytes = memory};
+  limits.open_files = resources.open_files;
   Default(limits.workers, std::clamp<int64_t>(memory / kGiB, 1, resources.cores));
   Default(limits.job_memory_bytes, memory / 4 * 3 / limits.workers);
   Default(limits.queue_length, std::clamp<int64_t>(memory / (64 * kMiB), 8, 256));

@@ -15,6 +15,8 @@ struct Resources {
   int cores = 1;
   int64_t memory_bytes = 0;
   int64_t free_disk_bytes = 0;
+  int64_t open_files = 0;
+  std::filesystem::path memory_group;  // The cgroup that sets `memory_bytes`, if one does.
 };
 
 // The machine's, as far as the process's cgroups allow.

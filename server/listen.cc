@@ -1,53 +1,58 @@
 #include "server/listen.h"
 
-#include <fmt/format.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <limits>
-
-#include "core/base/text.h"
 
 namespace whittle::server {
 namespace {
 
 constexpr int kMiB = 1 << 20;
 
-Result<Listener> Start(grpc::ServerBuilder& builder, std::string_view flag, const std::string& address,
-                       const std::shared_ptr<grpc::ServerCredentials>& credentials, int64_t buffer_bytes) {
-  // Each reflection stream takes a thread.
-  constexpr int kMaxThreads = 32;
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes).SetMaxThreads(kMaxThreads));
-  // By default a second server could bind the same port, and silently take half of the calls.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Weights do not compress, and a stranger's few bytes should not unpack to gigabytes.
-  for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP})
-    builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
-  int port = 0;
-  builder.AddListeningPort(address, credentials, &port);
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (!server)
-    return Fail(Reason::kIoError,
-                fmt::format("cannot listen on {}; give {} a free port of this host", Quoted(address), flag));
-  return Listener{.server = std::move(server), .address = WithPort(address, port)};
-}
-
-// Before any builder is made.
-void EnableStandardServices() {
-  grpc::EnableDefaultHealthCheckService(true);
+grpc::ServerBuilder MakeBuilder() {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  return {};
 }
 
 }  // namespace
 
-Result<Listener> ListenForCalls(const Config& config, const std::shared_ptr<grpc::ServerCredentials>& credentials,
-                                Service& service) {
+Result<> Listener::Start(grpc::ServerBuilder& builder, std::string_view flag, const std::string& address,
+                         const std::shared_ptr<grpc::ServerCredentials>& credentials, int64_t buffer_bytes) {
+  port_ = WHITTLE_TRY(Port::Open(flag, address, connections_));
+  // Each reflection stream takes a thread.
+  constexpr int kMaxThreads = 32;
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes).SetMaxThreads(kMaxThreads));
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 600'000);
+  // Weights do not compress, and a stranger's few bytes should not unpack to gigabytes.
+  for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP})
+    builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
+  builder.RegisterService(&health_);
+  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(strangers_.MakeReflectionWatcher());
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
+  builder.experimental().AddPassiveListener(credentials, intake_);
+  server_ = builder.BuildAndStart();
+  if (!server_) return Fail(Reason::kIoError, "gRPC does not start; check the TLS files");
+  port_->Start([this](int socket) {
+    if (!intake_->AcceptConnectedFd(socket).ok()) close(socket);
+  });
+  return {};
+}
+
+void Listener::Stop() {
+  port_.reset();
+  if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+}
+
+Result<> Listener::ServeCalls(const Config& config, const std::shared_ptr<grpc::ServerCredentials>& credentials,
+                              grpc::Service& service) {
   const Limits& limits = config.limits;
-  EnableStandardServices();
-  grpc::ServerBuilder builder;
-  service.RegisterWith(builder);
+  grpc::ServerBuilder builder = MakeBuilder();
+  builder.RegisterService(&service);
   // Left to itself, gRPC widens a stream's window until it holds a hundred MiB of an upload that the disk has not
   // taken.
   constexpr int kWindowBytes = 2 * kMiB;
@@ -58,7 +63,6 @@ Result<Listener> ListenForCalls(const Config& config, const std::shared_ptr<grpc
   // Both sides ping, to notice a peer that has vanished while a job waits or runs.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 600'000);
   // Wider than --max-inline, since gRPC's refusal cannot name a flag.
   const int64_t largest_message = 2 * limits.inline_bytes + 16 * kMiB;
   builder.SetMaxReceiveMessageSize(
@@ -69,15 +73,11 @@ Result<Listener> ListenForCalls(const Config& config, const std::shared_ptr<grpc
   return Start(builder, "--listen", config.listen, credentials, buffer_bytes);
 }
 
-Result<Listener> ListenForProbes(const Config& config) {
-  EnableStandardServices();
-  grpc::ServerBuilder builder;
+Result<> Listener::ServeProbes(const Config& config) {
+  grpc::ServerBuilder builder = MakeBuilder();
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.SetMaxReceiveMessageSize(4096);
   return Start(builder, "--health-listen", config.health_listen, grpc::InsecureServerCredentials(), 16 * kMiB);
-}
-
-std::string WithPort(const std::string& address, int port) {
-  return fmt::format("{}:{}", address.substr(0, address.rfind(':')), port);
 }
 
 }  // namespace whittle::server

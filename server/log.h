@@ -1,6 +1,8 @@
-// The log, on standard error. Text from a caller or a model must be made printable first.
+// The log, on standard error. Text from a caller or a model must be made printable first. A log that nobody reads
+// holds up no thread.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "whittle/log/v1/log.pb.h"
@@ -14,5 +16,11 @@ void Log(std::string_view line);
 
 // A line of JSON about a call that has ended.
 void Log(CallRecord record);
+
+// Lines that found no room, since standard error was not being read.
+int64_t CountDroppedLogLines();
+
+// Gives the lines that still wait a moment to get out, before the process ends.
+void FlushLog();
 
 }  // namespace whittle::server

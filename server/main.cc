@@ -81,6 +81,9 @@ void DeclareFlags(CLI::App& app, Config& config, std::string& device) {
       ->type_name("FOLDER");
   app.add_flag("--require-verification", config.requires_verification,
                "Verify every job, and send no result that has not passed");
+  app.add_flag_function(
+      "--no-sandbox", [&config](int64_t count) { config.has_sandbox = count <= 0; },
+      "Let workers run with all of the server's rights");
   DeclareAccess(app, config);
   DeclareLimits(app, config.limits);
   app.footer("Each flag can also be set in the environment: --spool-dir is WHITTLED_SPOOL_DIR.");
@@ -128,8 +131,9 @@ int Main(int count, char** arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   // A write past `ulimit -f` is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  const std::string_view role = count == 2 ? arguments[1] : "";
-  if (role == kWorkerFlag || role == kDescribingWorkerFlag) return RunWorker(role == kDescribingWorkerFlag);
+  const std::string_view role = count == 3 ? arguments[1] : "";
+  if (role == kWorkerRole || role == kDescribingRole || role == kProbingRole)
+    return RunWorker(role, /*is_confined=*/arguments[2] != std::string_view(kUnconfined));
 
   CLI::App app("Serves Whittle, the ONNX optimizer, over gRPC.", "whittled");
   Config config;
@@ -153,9 +157,14 @@ int Main(int count, char** arguments) {
 }  // namespace
 }  // namespace whittle::server
 
-int main(int count, char** arguments) try {
-  return whittle::server::Main(count, arguments);
-} catch (const std::exception& error) {
-  whittle::server::Log(error.what());
-  return EXIT_FAILURE;
+int main(int count, char** arguments) {
+  int status = EXIT_FAILURE;
+  try {
+    status = whittle::server::Main(count, arguments);
+  } catch (const std::exception& error) {
+    whittle::server::Log(error.what());
+  }
+  whittle::server::FlushLog();
+  // Threads that a log or a collector holds up are still running, and must not see the libraries' statics end.
+  std::_Exit(status);
 }

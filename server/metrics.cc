@@ -2,18 +2,19 @@
 
 #include <absl/status/status.h>
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
 #include <unistd.h>
 
 #include <array>
 #include <filesystem>
 #include <fstream>
 
-#include "core/base/text.h"
 #include "rpc/durations.h"
+#include "rpc/flags.h"
+#include "rpc/sandbox_parts.h"
 #include "rpc/status.h"
 
 namespace whittle::server {
@@ -35,6 +36,11 @@ MetricFamily Reading(const char* name, const char* help, int64_t value) {
   return {.name = name, .help = help, .type = prometheus::MetricType::Gauge, .metric = {metric}};
 }
 
+// These labels come from a worker, which must not be able to make series of its own.
+void AddToKnown(Family<Counter>& family, const prometheus::Labels& labels, double amount) {
+  if (family.Has(labels)) family.Add(labels).Increment(amount);
+}
+
 int64_t CountEntries(const char* folder) {
   std::error_code ignored;
   return std::ranges::distance(std::filesystem::directory_iterator(folder, ignored));
@@ -46,44 +52,30 @@ int64_t ResidentBytes() {
   return pages * sysconf(_SC_PAGESIZE);
 }
 
-class Readings final : public prometheus::Collectable {
- public:
-  explicit Readings(std::function<Load()> measure_load) : measure_load_(std::move(measure_load)) {}
+MetricFamily Total(const char* name, const char* help, int64_t value) {
+  prometheus::ClientMetric metric;
+  metric.counter.value = static_cast<double>(value);
+  return {.name = name, .help = help, .type = prometheus::MetricType::Counter, .metric = {metric}};
+}
 
-  std::vector<MetricFamily> Collect() const override {
-    const Load load = measure_load_();
-    return {
-        Reading("whittle_active_calls", "Calls in progress, from upload to download.", load.calls),
-        Reading("whittle_queued_jobs", "Uploaded jobs that wait for a worker.", load.queued_jobs),
-        Reading("whittle_busy_workers", "Workers that are running a job.", load.busy_workers),
-        Reading("whittle_ready_workers", "Workers that have started, busy or not.", load.ready_workers),
-        Reading("whittle_spool_bytes", "Disk space that jobs hold or have reserved.", load.spool_bytes),
-        Reading("whittle_inline_bytes", "Memory that Optimize calls hold or have reserved.", load.inline_bytes),
-        Reading("process_resident_memory_bytes", "Of the server process, without its workers.", ResidentBytes()),
-        Reading("process_open_fds", "Of the server process.", CountEntries("/proc/self/fd")),
-        Reading("process_threads", "Of the server process.", CountEntries("/proc/self/task")),
-    };
-  }
-
- private:
-  std::function<Load()> measure_load_;
-};
-
-class HttpEndpoint final : public Metrics::Endpoint {
- public:
-  HttpEndpoint(const std::string& address, const std::shared_ptr<prometheus::Registry>& registry,
-               std::function<Load()> measure_load)
-      : readings_(std::make_shared<Readings>(std::move(measure_load))), exposer_(address) {
-    exposer_.RegisterCollectable(registry);
-    exposer_.RegisterCollectable(readings_);
-  }
-
-  int port() const override { return exposer_.GetListeningPorts().front(); }
-
- private:
-  std::shared_ptr<Readings> readings_;
-  prometheus::Exposer exposer_;
-};
+std::vector<MetricFamily> ReadingsOf(const Load& load) {
+  return {
+      Reading("whittle_active_calls", "Calls in progress, from upload to download.", load.calls),
+      Reading("whittle_queued_jobs", "Uploaded jobs that wait for a worker.", load.queued_jobs),
+      Reading("whittle_busy_workers", "Workers that are running a job.", load.busy_workers),
+      Reading("whittle_ready_workers", "Workers that have started, busy or not.", load.ready_workers),
+      Reading("whittle_spool_bytes", "Disk space that jobs hold.", load.spool_bytes),
+      Reading("whittle_inline_bytes", "Memory that Optimize calls hold.", load.inline_bytes),
+      Reading("whittle_open_connections", "Connections to the gRPC port.", load.connections),
+      Reading("whittle_device_lost", "1 while a device that the server started with does not work.",
+              load.is_device_lost ? 1 : 0),
+      Total("whittle_dropped_log_lines_total", "Lines that were lost, since the log was not being read.",
+            CountDroppedLogLines()),
+      Reading("process_resident_memory_bytes", "Of the server process, without its workers.", ResidentBytes()),
+      Reading("process_open_fds", "Of the server process.", CountEntries("/proc/self/fd")),
+      Reading("process_threads", "Of the server process.", CountEntries("/proc/self/task")),
+  };
+}
 
 }  // namespace
 
@@ -125,6 +117,12 @@ struct Metrics::Families {
   Family<Counter>& folded_nodes = Counters("whittle_folded_nodes_total", "Nodes evaluated, by back end.");
   Counter& nodes_removed =
       Counters("whittle_nodes_removed_total", "Nodes that results have fewer than inputs.").Add({});
+  Family<Counter>& device_seconds =
+      Counters("whittle_device_busy_seconds_total", "Time spent evaluating, by back end.");
+  Family<Counter>& conversions = Counters("whittle_conversions_total", "Results that were converted, by type.");
+  Family<Counter>& quantizations = Counters("whittle_quantizations_total", "Results that were quantized, by type.");
+  Counter& quantization_saved_bytes =
+      Counters("whittle_quantization_saved_bytes_total", "Bytes that quantizing took off weights.").Add({});
   Family<Counter>& restarts = Counters("whittle_worker_restarts_total", "Workers that were replaced, by cause.");
 };
 
@@ -140,20 +138,21 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
     }
   }
   for (const char* cause : kRestartCauses) families_->restarts.Add({{"cause", cause}});
-  for (const char* backend : {"cpu", "opencl", "onnxruntime"}) families_->folded_nodes.Add({{"backend", backend}});
+  for (const char* backend : {"cpu", "opencl", "onnxruntime"}) {
+    families_->folded_nodes.Add({{"backend", backend}});
+    families_->device_seconds.Add({{"backend", backend}});
+  }
+  for (const char* dtype : {"fp16", "bf16", "fp32"}) families_->conversions.Add({{"dtype", dtype}});
+  for (const char* type : {"int8", "int4"}) families_->quantizations.Add({{"quantize", type}});
   families_->AddStages({});
 }
 
 Metrics::~Metrics() = default;
 
-Result<std::unique_ptr<Metrics::Endpoint>> Metrics::Expose(const std::string& address,
-                                                           std::function<Load()> measure_load) {
-  try {
-    return std::make_unique<HttpEndpoint>(address, families_->registry, std::move(measure_load));
-  } catch (const std::exception&) {
-    return Fail(Reason::kIoError, "cannot serve metrics on " + Quoted(address) +
-                                      "; give --metrics-listen a free IP:PORT, or an empty value for no metrics");
-  }
+std::string Metrics::Render(const Load& load) const {
+  std::vector<MetricFamily> all = families_->registry->Collect();
+  all.append_range(ReadingsOf(load));
+  return prometheus::TextSerializer().Serialize(all);
 }
 
 void Metrics::Describe(const v1::GetCapabilitiesResponse& capabilities) {
@@ -169,6 +168,11 @@ void Metrics::Describe(const v1::GetCapabilitiesResponse& capabilities) {
   }
   for (const v1::Rewrite& rewrite : capabilities.rewrites())
     families_->pass_seconds.Add({{"pass", rewrite.pass_name()}});
+  for (const char* pass : {"convert", "quantize"}) families_->pass_seconds.Add({{"pass", pass}});
+  Family<Gauge>& sandbox =
+      families_->Gauges("whittle_sandbox_enforced", "1 for each part of the sandbox that is in force.");
+  for (const SandboxPart& part : PartsOf(capabilities.sandbox()))
+    sandbox.Add({{"part", part.name}}).Set(part.is_enforced ? 1 : 0);
 }
 
 void Metrics::CountCall(const CallRecord& record) {
@@ -180,14 +184,22 @@ void Metrics::CountCall(const CallRecord& record) {
 }
 
 void Metrics::CountPass(const v1::PassStatistics& pass) {
-  families_->pass_seconds.Add({{"pass", pass.pass_name()}}).Increment(SecondsOf(pass.duration()));
+  AddToKnown(families_->pass_seconds, {{"pass", pass.pass_name()}}, SecondsOf(pass.duration()));
   for (const v1::FoldStatistics& fold : pass.folds()) {
-    families_->folded_nodes.Add({{"backend", fold.backend()}}).Increment(fold.nodes());
+    AddToKnown(families_->folded_nodes, {{"backend", fold.backend()}}, fold.nodes());
+    AddToKnown(families_->device_seconds, {{"backend", fold.backend()}}, SecondsOf(fold.duration()));
   }
 }
 
 void Metrics::CountResult(const v1::Summary& summary) {
-  families_->nodes_removed.Increment(summary.input().size().nodes() - summary.output().size().nodes());
+  families_->nodes_removed.Increment(static_cast<double>(summary.input().size().nodes()) -
+                                     summary.output().size().nodes());
+  if (summary.has_conversion())
+    AddToKnown(families_->conversions, {{"dtype", ToFlagValue(summary.options().dtype())}}, 1);
+  if (!summary.has_quantization()) return;
+  AddToKnown(families_->quantizations, {{"quantize", ToFlagValue(summary.options().quantize())}}, 1);
+  families_->quantization_saved_bytes.Increment(static_cast<double>(summary.quantization().input_bytes()) -
+                                                static_cast<double>(summary.quantization().output_bytes()));
 }
 
 void Metrics::CountQueueWait(Duration wait) { families_->queue_seconds.Observe(SecondsOf(wait)); }

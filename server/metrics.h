@@ -1,13 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "core/api/report.h"
-#include "core/base/error.h"
 #include "server/log.h"
 #include "whittle/v1/service.pb.h"
 
@@ -27,24 +25,20 @@ struct Load {
   int ready_workers = 0;
   int64_t spool_bytes = 0;
   int64_t inline_bytes = 0;
+  int64_t connections = 0;
+  bool is_device_lost = false;
 };
 
 // The server's Prometheus metrics. No label holds text from a caller or a model. Safe on any thread.
 class Metrics {
  public:
-  // Serves /metrics for as long as it lives.
-  class Endpoint {
-   public:
-    virtual ~Endpoint() = default;
-    virtual int port() const = 0;
-  };
-
   Metrics();
   Metrics(const Metrics&) = delete;
   Metrics& operator=(const Metrics&) = delete;
   ~Metrics();
 
-  Result<std::unique_ptr<Endpoint>> Expose(const std::string& address, std::function<Load()> measure_load);
+  // In Prometheus's text format.
+  std::string Render(const Load& load) const;
 
   void Describe(const v1::GetCapabilitiesResponse& capabilities);
   void CountCall(const CallRecord& record);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -23,8 +24,12 @@ class PooledJob {
   const std::string& caller() const { return caller_; }
   // The call owns it, since closing a large file takes too long for the pool's thread.
   std::shared_ptr<JobSpace> space() const { return space_.lock(); }
-  // The job with the earliest turn runs next. A large job lets small ones pass, but not for ever.
+  // Of a caller's jobs, the one with the earliest turn runs next. A large job lets small ones pass, but not for ever.
   Clock::time_point turn() const { return turn_; }
+
+  // In the queue, from 1. Zero while it is not there.
+  int position() const { return position_; }
+  void set_position(int position) { position_ = position; }
 
   // Notes that a worker has it, and returns how many have had it.
   int NoteAssigned();
@@ -41,6 +46,7 @@ class PooledJob {
   std::weak_ptr<JobSpace> space_;
   Stopwatch since_queued_;
   Clock::time_point turn_;
+  std::atomic<int> position_ = 0;
   mutable std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<Reply> replies_;

@@ -1,47 +1,76 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
 
 namespace whittle::server {
 
-// An amount that calls share, such as bytes of disk. Safe on any thread.
+// A call, as quotas see it. Safe on any thread.
+class Tenant {
+ public:
+  explicit Tenant(std::string caller) : caller_(std::move(caller)) {}
+
+  // Identity::key.
+  const std::string& caller() const { return caller_; }
+
+  // Tells the call to end with this error, and so to give back all that it holds.
+  void Evict(const Error& cause);
+  std::stop_token eviction() const { return eviction_.get_token(); }
+  // Once it is evicted.
+  const Error& cause() const { return cause_; }
+
+ private:
+  std::string caller_;
+  std::once_flag once_;
+  Error cause_;
+  std::stop_source eviction_;
+};
+
+// An amount that calls share, such as bytes of disk. One caller may take all that is free. When that leaves another
+// short of its equal part, calls of those who hold more than theirs are evicted. Safe on any thread.
 class Quota {
  public:
   // One call's part, which starts at zero and is given back when this is destroyed.
   class Share {
    public:
-    explicit Share(Quota& quota) : quota_(quota) {}
+    Share(Quota& quota, std::shared_ptr<Tenant> tenant);
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
-    ~Share() { Resize(0); }
+    ~Share();
 
-    // False, with nothing changed, if growing would leave less than `spare` of the quota to others.
-    bool Resize(int64_t amount, int64_t spare = 0) {
-      const std::scoped_lock lock(quota_.mutex_);
-      const int64_t growth = amount - amount_;
-      if (growth > 0 && growth > quota_.limit_ - spare - quota_.used_) return false;
-      quota_.used_ += growth;
-      amount_ = amount;
-      return true;
-    }
+    // False, with nothing changed, if growing would leave less than `spare` of the quota to others. It does not wait
+    // for the calls that it evicts, so the limit may be passed for as long as they take to end.
+    bool Resize(int64_t amount, int64_t spare = 0);
 
    private:
+    friend class Quota;
+
     Quota& quota_;
+    std::shared_ptr<Tenant> tenant_;
     int64_t amount_ = 0;
   };
 
-  explicit Quota(int64_t limit) : limit_(limit) {}
+  Quota(int64_t limit, Error eviction) : limit_(limit), eviction_(std::move(eviction)) {}
 
   int64_t limit() const { return limit_; }
-  int64_t used() const {
-    const std::scoped_lock lock(mutex_);
-    return used_;
-  }
+  int64_t used() const;
 
  private:
+  // Nothing if the share may not grow so.
+  std::optional<std::vector<const Share*>> FindVictims(const Share& growing, int64_t growth, int64_t spare) const;
+
   int64_t limit_;
+  Error eviction_;
   mutable std::mutex mutex_;
+  std::list<const Share*> shares_;  // The newest first.
   int64_t used_ = 0;
 };
 

@@ -19,12 +19,10 @@ constexpr int64_t kMaxPartBytes = int64_t{8} << 20;
 int64_t MaxFields(const Limits& limits) { return 4 * int64_t{limits.files} + 100'000; }
 
 // A failed read does not tell a closed stream from a broken one, so only the end marker completes an upload.
-Result<> AwaitMessage(const Facilities& facilities, Stream& stream, Clock::time_point last_progress,
-                      std::string_view if_closed) {
+Result<> CheckArrival(const Facilities& facilities, const Stream& stream, Arrival arrival,
+                      Clock::time_point last_progress, std::string_view if_closed) {
   const Milliseconds patience = facilities.config.limits.upload_stall;
-  const std::stop_token closing = facilities.admission.closing();
-  const Arrival arrival = stream.Await(last_progress + patience, closing);
-  if (closing.stop_requested()) return Draining();
+  if (facilities.admission.closing().stop_requested()) return Draining();
   if (arrival == Arrival::kEnd)
     return stream.has_gone() ? stream.Departure() : Fail(Reason::kUploadIncomplete, std::string(if_closed));
   if (arrival == Arrival::kMessage && Clock::now() <= last_progress + patience) return {};
@@ -33,17 +31,17 @@ Result<> AwaitMessage(const Facilities& facilities, Stream& stream, Clock::time_
                   ", which is the server's --upload-stall; send without pauses, in chunks of about 1 MiB");
 }
 
-// Makes every check that needs no data, and then finds room for it.
+// Makes every check that needs no data.
 Result<Received> Begin(const Facilities& facilities, const Caller& caller, const v1::UploadStart& start) {
   const int64_t bytes = WHITTLE_TRY(Upload::Check(start, facilities.config.limits));
   caller.record.set_model(Printable(start.files(0).name()));
   WHITTLE_TRY(CheckOptions(WHITTLE_TRY(FromProto(start.options()))));
-  WHITTLE_TRY(caller.ticket.DeclareSize(bytes));
-  Received received{.request = start,
-                    .space = WHITTLE_TRY(JobSpace::Create(facilities.config.spool_dir, facilities.spool,
-                                                          bytes + Parts::kAlignment * (start.files_size() - 1)))};
+  Received received{.request = start};
   v1::Options& options = *received.request.mutable_options();
   if (options.device() == v1::DEVICE_UNSPECIFIED) options.set_device(facilities.config.device);
+  WHITTLE_TRY(facilities.devices.Check(options.device()));
+  received.space = WHITTLE_TRY(JobSpace::Create(facilities.config.spool_dir, facilities.spool, caller.tenant, bytes));
+  WHITTLE_TRY(caller.ticket.DeclareSize(bytes));
   if (facilities.config.requires_verification) {
     options.set_verify(true);
     options.set_allow_unverified(false);
@@ -54,7 +52,7 @@ Result<Received> Begin(const Facilities& facilities, const Caller& caller, const
 }
 
 Result<> HoldInline(const Limits& limits, Quota::Share& memory, int64_t bytes) {
-  if (memory.Resize(bytes)) return {};
+  if (memory.Resize(bytes <= kMaxPartBytes ? 0 : std::min(bytes, limits.inline_bytes))) return {};
   return Fail(
       Reason::kQueueFull,
       fmt::format(
@@ -62,18 +60,18 @@ Result<> HoldInline(const Limits& limits, Quota::Share& memory, int64_t bytes) {
           FormatBytes(limits.inline_total_bytes)));
 }
 
-// gRPC buffers a message whole, and tells its size only then. A small one arrives at once. Any other is taken to
-// be of the largest size until it is there.
-Result<v1::OptimizeRequest> ReadInline(const Facilities& facilities, Stream& stream, Quota::Share& memory) {
-  constexpr Milliseconds kAtOnce{250};
+// gRPC buffers a message whole, and tells its size only then. Until that, the connection shows how much has come.
+Result<v1::OptimizeRequest> ReadInline(const Facilities& facilities, const Caller& caller, Quota::Share& memory) {
+  constexpr Milliseconds kLookInterval{10};
   const Limits& limits = facilities.config.limits;
+  Stream& stream = caller.stream;
   const Clock::time_point start = Clock::now();
-  if (stream.Await(start + kAtOnce, facilities.admission.closing()) != Arrival::kMessage) {
-    WHITTLE_TRY(HoldInline(limits, memory, limits.inline_bytes));
-    WHITTLE_TRY(AwaitMessage(facilities, stream, start, "the call has no request; send one"));
-  }
-  const int64_t bytes = stream.message_bytes();
-  WHITTLE_TRY(HoldInline(limits, memory, bytes <= kMaxPartBytes ? 0 : std::min(bytes, limits.inline_bytes)));
+  Arrival arrival = Arrival::kNotYet;
+  while ((arrival = stream.Await(Clock::now() + kLookInterval, facilities.admission.closing())) == Arrival::kNotYet &&
+         Clock::now() <= start + limits.upload_stall && !facilities.admission.closing().stop_requested())
+    WHITTLE_TRY(HoldInline(limits, memory, caller.visit.received_bytes()));
+  WHITTLE_TRY(CheckArrival(facilities, stream, arrival, start, "the call has no request; send one"));
+  WHITTLE_TRY(HoldInline(limits, memory, stream.message_bytes()));
   v1::OptimizeRequest request;
   WHITTLE_TRY(stream.Parse(request, MaxFields(limits)));
   if (std::ssize(request.model()) + std::ssize(request.sample()) <= limits.inline_bytes) return request;
@@ -86,18 +84,27 @@ Result<> ReadPart(const Facilities& facilities, Stream& stream, Clock::time_poin
                   v1::OptimizeStreamRequest& part) {
   // The last chunk should not be held while the next is awaited.
   part = {};
-  WHITTLE_TRY(AwaitMessage(facilities, stream, last_progress,
+  const Arrival arrival =
+      stream.Await(last_progress + facilities.config.limits.upload_stall, facilities.admission.closing());
+  WHITTLE_TRY(CheckArrival(facilities, stream, arrival, last_progress,
                            "the stream closed before the upload's end; send a `start`, the chunks and an `end`"));
   if (stream.message_bytes() <= kMaxPartBytes) return stream.Parse(part, MaxFields(facilities.config.limits));
   return Fail(Reason::kModelTooLarge, fmt::format("a message of the upload is past {}; send chunks of about 1 MiB",
                                                   FormatBytes(kMaxPartBytes)));
 }
 
+// Disk is held for the bytes that have come, and never for those that a caller only promises. True at the end.
+Result<bool> Spool(const v1::OptimizeStreamRequest& part, Upload& upload, JobSpace& space) {
+  const int64_t padding = part.has_end() ? Parts::kAlignment * (std::ssize(upload.files()) - 1) : 0;
+  WHITTLE_TRY(space.HoldUploaded(std::ssize(part.chunk().data()) + padding));
+  return upload.Take(part);
+}
+
 }  // namespace
 
 Result<Received> ReceiveInline(const Facilities& facilities, const Caller& caller) {
-  Quota::Share memory(facilities.inline_memory);
-  v1::OptimizeRequest request = WHITTLE_TRY(ReadInline(facilities, caller.stream, memory));
+  Quota::Share memory(facilities.inline_memory, caller.tenant);
+  v1::OptimizeRequest request = WHITTLE_TRY(ReadInline(facilities, caller, memory));
   if (WHITTLE_TRY(FromProto(request.options())).weights == Weights::kExternal) {
     return Fail(Reason::kOptionInvalid, "Optimize replies with one file; use OptimizeStream for external weights");
   }
@@ -122,7 +129,7 @@ Result<Received> ReceiveInline(const Facilities& facilities, const Caller& calle
   Received received = WHITTLE_TRY(Begin(facilities, caller, start));
 
   Upload upload(start, received.space->files().upload);
-  for (const v1::OptimizeStreamRequest& part : parts) WHITTLE_TRY(upload.Take(part));
+  for (const v1::OptimizeStreamRequest& part : parts) WHITTLE_TRY(Spool(part, upload, *received.space));
   caller.record.set_received_bytes(upload.received_bytes());
   received.request.mutable_files()->Assign(upload.files().begin(), upload.files().end());
   return received;
@@ -140,7 +147,7 @@ Result<Received> ReceiveStream(const Facilities& facilities, const Caller& calle
   Clock::time_point last_progress = start;
   for (bool is_complete = false; !is_complete;) {
     WHITTLE_TRY(ReadPart(facilities, caller.stream, last_progress, part));
-    is_complete = WHITTLE_TRY(upload.Take(part));
+    is_complete = WHITTLE_TRY(Spool(part, upload, *received.space));
     caller.record.set_received_bytes(upload.received_bytes());
     // Empty chunks, or a byte now and then, would hold a place for ever.
     constexpr int64_t kMinBytesPerSecond = 64 << 10;

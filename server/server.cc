@@ -3,16 +3,19 @@
 #include <absl/log/globals.h>
 #include <absl/log/initialize.h>
 #include <fmt/format.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <malloc.h>
 
 #include <csignal>
 #include <map>
 
 #include "core/base/text.h"
+#include "rpc/sandbox_parts.h"
 #include "server/certificates.h"
 #include "server/limits.h"
 #include "server/listen.h"
+#include "server/metrics_endpoint.h"
+#include "server/service.h"
+#include "server/stop_signals.h"
 #include "server/worker_process.h"
 
 namespace whittle::server {
@@ -48,25 +51,12 @@ Result<v1::GetCapabilitiesResponse> Complete(v1::GetCapabilitiesResponse capabil
   return capabilities;
 }
 
-// SIGTERM and SIGINT. It must be made before any thread starts, so that all of them leave the signals to it.
-class StopSignals {
- public:
-  StopSignals() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  }
+// Half of the descriptors are for the jobs' files and the workers.
+int64_t MaxConnectionsForCalls(const Limits& limits) {
+  return std::min<int64_t>(limits.workers + limits.queue_length + 1024, limits.open_files * 3 / 8);
+}
 
-  // True if one came.
-  bool Wait(std::chrono::nanoseconds patience) const {
-    const timespec time{.tv_sec = patience / 1s, .tv_nsec = (patience % 1s).count()};
-    return sigtimedwait(&signals_, nullptr, &time) > 0;
-  }
-
- private:
-  sigset_t signals_{};
-};
+int64_t MaxConnectionsForMonitors(const Limits& limits) { return std::clamp<int64_t>(limits.open_files / 16, 2, 64); }
 
 // The members stand in the order of their start, and end in reverse.
 class Server {
@@ -78,23 +68,27 @@ class Server {
     const auto credentials = WHITTLE_TRY(certificates_.MakeCredentials());
     const v1::GetCapabilitiesResponse capabilities = WHITTLE_TRY(Complete(WHITTLE_TRY(pool_.Start()), config_));
     metrics_.Describe(capabilities);
-    if (!config_.metrics_listen.empty()) {
-      metrics_endpoint_ = WHITTLE_TRY(metrics_.Expose(config_.metrics_listen, [this] { return MeasureLoad(); }));
-    }
-    if (!config_.health_listen.empty()) probes_ = WHITTLE_TRY(ListenForProbes(config_));
-    calls_ = WHITTLE_TRY(ListenForCalls(config_, credentials, service_.emplace(facilities_, *gate_, capabilities)));
+    tracer_ = WHITTLE_TRY(Tracer::FromEnvironment());
+    devices_ = std::make_unique<DeviceMonitor>(processes_, capabilities, [this] { pool_.Refresh(); });
+    WHITTLE_TRY(Listen(capabilities, credentials));
+    signals_.NoteServing();
     SetReadiness(true);
     Log("access: " + DescribeAccess(config_));
-    Log("listening on " + calls_.address);
-    if (probes_.server) Log("health on " + probes_.address);
-    if (metrics_endpoint_)
-      Log("metrics on http://" + WithPort(config_.metrics_listen, metrics_endpoint_->port()) + "/metrics");
+    Log("sandbox: " + Describe(capabilities.sandbox()) +
+        (config_.has_sandbox && Describe(capabilities.sandbox()) == "off"
+             ? ", since the kernel has neither Landlock nor seccomp"
+             : ""));
+    if (tracer_->exports()) Log("exporting spans over OTLP");
+    Log("listening on " + calls_->address());
+    if (probes_) Log("health on " + probes_->address());
+    if (metrics_endpoint_) Log("metrics on http://" + metrics_endpoint_->address() + "/metrics");
     return {};
   }
 
   void ServeUntilSignal() {
     while (!signals_.Wait(500ms)) {
-      SetReadiness(pool_.state().can_work);
+      SetReadiness(pool_.state().can_work && devices_->Check(config_.device));
+      processes_.ReapOrphans();
       LogReload("tokens", gate_->Refresh());
       LogReload("TLS files", certificates_.Refresh());
       // The allocator would keep the memory of the busiest moment.
@@ -111,12 +105,29 @@ class Server {
     WaitUntilIdle(config_.limits.drain_time);
     pool_.Abandon();
     WaitUntilIdle(1s);
-    for (const Listener* listener : {&calls_, &probes_}) {
-      if (listener->server) listener->server->Shutdown(std::chrono::system_clock::now() + 1s);
-    }
+    calls_->Stop();
+    if (probes_) probes_->Stop();
   }
 
  private:
+  Result<> Listen(const v1::GetCapabilitiesResponse& capabilities,
+                  const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+    const int64_t max_monitors = MaxConnectionsForMonitors(config_.limits);
+    calls_ = std::make_unique<Listener>(gate_.get(), MaxConnectionsForCalls(config_.limits));
+    service_ = std::make_unique<Service>(Facilities{config_, admission_, inline_memory_, spool_, pool_, *devices_,
+                                                    metrics_, *tracer_, calls_->connections()},
+                                         *gate_, capabilities);
+    if (!config_.metrics_listen.empty()) {
+      metrics_endpoint_ = WHITTLE_TRY(MetricsEndpoint::Open(config_.metrics_listen, max_monitors,
+                                                            [this] { return metrics_.Render(MeasureLoad()); }));
+    }
+    if (!config_.health_listen.empty()) {
+      probes_ = std::make_unique<Listener>(nullptr, max_monitors);
+      WHITTLE_TRY(probes_->ServeProbes(config_));
+    }
+    return calls_->ServeCalls(config_, credentials, *service_);
+  }
+
   // Each complaint once, and not twice a second.
   void LogReload(const std::string& what, const Result<bool>& has_changed) {
     const std::string complaint = has_changed ? "" : has_changed.error().message;
@@ -132,40 +143,44 @@ class Server {
             .busy_workers = pool.busy_workers,
             .ready_workers = pool.ready_workers,
             .spool_bytes = spool_.used(),
-            .inline_bytes = inline_memory_.used()};
+            .inline_bytes = inline_memory_.used(),
+            .connections = calls_->connections().count(),
+            .is_device_lost = devices_->is_lost()};
   }
 
   // Balancers ask the main port about the empty name. On the probes' port that name is liveness, and stays on.
   void SetReadiness(bool is_ready) {
     if (std::exchange(is_ready_, is_ready) == is_ready) return;
-    const std::string service = v1::OptimizerService::service_full_name();
-    calls_.server->GetHealthCheckService()->SetServingStatus("", is_ready);
-    calls_.server->GetHealthCheckService()->SetServingStatus(service, is_ready);
-    if (probes_.server) probes_.server->GetHealthCheckService()->SetServingStatus(service, is_ready);
+    const std::string service = "whittle.v1.OptimizerService";
+    calls_->health().Set("", is_ready);
+    calls_->health().Set(service, is_ready);
+    if (probes_) probes_->health().Set(service, is_ready);
   }
 
   // Another signal cuts the wait short.
-  void WaitUntilIdle(Milliseconds patience) const {
+  void WaitUntilIdle(Milliseconds patience) {
     const Stopwatch waited;
     while (admission_.calls() > 0 && waited.elapsed() < patience && !signals_.Wait(10ms)) {
     }
   }
 
   const Config& config_;
-  StopSignals signals_;
+  StopSignals signals_{config_.limits.drain_time};
   Metrics metrics_;
   Admission admission_{config_.limits};
-  Quota inline_memory_{config_.limits.inline_total_bytes};
-  Quota spool_{config_.limits.spool_bytes};
-  WorkerPool pool_{config_.limits, metrics_};
-  Facilities facilities_{config_, admission_, inline_memory_, spool_, pool_, metrics_};
+  Quota inline_memory_{config_.limits.inline_total_bytes, GaveWay(Reason::kQueueFull, "--max-inline-total")};
+  Quota spool_{config_.limits.spool_bytes, GaveWay(Reason::kSpoolFull, "--max-spool")};
+  WorkerProcesses processes_{config_};
+  WorkerPool pool_{config_.limits, processes_, metrics_};
   std::unique_ptr<Gate> gate_;
   Certificates certificates_{config_};
   std::map<std::string, std::string> complaints_;
-  std::optional<Service> service_;
-  std::unique_ptr<Metrics::Endpoint> metrics_endpoint_;
-  Listener probes_;
-  Listener calls_;
+  std::unique_ptr<Tracer> tracer_;
+  std::unique_ptr<DeviceMonitor> devices_;
+  std::unique_ptr<Service> service_;
+  std::unique_ptr<Listener> calls_;
+  std::unique_ptr<Listener> probes_;
+  std::unique_ptr<MetricsEndpoint> metrics_endpoint_;
   bool is_ready_ = false;
 };
 

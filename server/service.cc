@@ -1,7 +1,6 @@
 #include "server/service.h"
 
 #include <absl/status/status.h>
-#include <absl/strings/strip.h>
 #include <fmt/format.h>
 
 #include <random>
@@ -46,14 +45,25 @@ class Exchange {
   Result<> Admit(const Gate& gate) {
     const Identity identity = WHITTLE_TRY(gate.Identify(context_));
     record_.set_caller(identity.name);
-    caller_key_ = identity.key;
-    ticket_ = WHITTLE_TRY(facilities_.admission.Admit(record_.caller()));
+    visit_.emplace(facilities_.connections, PeerOf(context_), /*is_known=*/true);
+    // Only now, so that no stranger can add to a trace.
+    trace_ =
+        facilities_.tracer.Begin(HeaderOf(context_, kTraceParentHeader), HeaderOf(context_, "tracestate"), record_);
+    tenant_ = std::make_shared<Tenant>(identity.key);
+    on_eviction_.emplace(tenant_->eviction(), [this] { stream_->Interrupt(tenant_->cause()); });
+    ticket_ = WHITTLE_TRY(facilities_.admission.Admit(tenant_));
     return {};
   }
 
   void Serve(decltype(ServeStream) serve) {
     End(Guarded([&] {
-      return serve(facilities_, {.key = caller_key_, .stream = *stream_, .ticket = *ticket_, .record = record_});
+      WHITTLE_CHECK(visit_.has_value());
+      return serve(facilities_, {.tenant = tenant_,
+                                 .stream = *stream_,
+                                 .visit = *visit_,
+                                 .trace = *trace_,
+                                 .ticket = *ticket_,
+                                 .record = record_});
     }));
   }
 
@@ -68,6 +78,10 @@ class Exchange {
       context_.AddTrailingMetadata("grpc-retry-pushback-ms", fmt::to_string(delay->count()));
     // Before the caller hears of the end, or its next call could find the place still taken.
     ticket_.reset();
+    // Neither the stream nor the server outlives the call's end by long.
+    on_eviction_.reset();
+    visit_.reset();
+    trace_.reset();
     stream_->Finish(status);
   }
 
@@ -79,6 +93,7 @@ class Exchange {
     if (!outcome) record_.set_message(Printable(outcome.error().message, kMaxMessageLength));
     record_.set_seconds(SecondsOf(stopwatch_.elapsed()));
     facilities_.metrics.CountCall(record_);
+    trace_->End(record_);
     Log(record_);
   }
 
@@ -86,25 +101,26 @@ class Exchange {
   grpc::CallbackServerContext& context_;
   Stream* stream_;
   std::unique_ptr<Admission::Ticket> ticket_;
-  std::string caller_key_;
+  std::shared_ptr<Tenant> tenant_;
+  std::optional<std::stop_callback<std::function<void()>>> on_eviction_;
+  std::optional<Connections::Visit> visit_;
+  std::unique_ptr<Trace> trace_ = std::make_unique<Trace>();
   CallRecord record_;
   Stopwatch stopwatch_;
 };
 
 }  // namespace
 
-void Service::RegisterWith(grpc::ServerBuilder& builder) {
-  builder.RegisterService(this);
-  builder.RegisterCallbackGenericService(this);
+Service::Service(const Facilities& facilities, const Gate& gate, const v1::GetCapabilitiesResponse& capabilities)
+    : facilities_(facilities), gate_(gate), capabilities_(BufferOf(capabilities)) {
+  Add("/whittle.v1.OptimizerService/Optimize", [this](auto* context) { return Optimize(*context, kInlineMethod); });
+  Add("/whittle.v1.OptimizerService/OptimizeStream",
+      [this](auto* context) { return Optimize(*context, kStreamMethod); });
+  Add("/whittle.v1.OptimizerService/GetCapabilities", [this](auto* context) { return GetCapabilities(*context); });
 }
 
-grpc::ServerGenericBidiReactor* Service::CreateReactor(grpc::GenericCallbackServerContext* context) {
-  std::string_view method = context->method();
-  const bool is_ours = absl::ConsumePrefix(&method, fmt::format("/{}/", v1::OptimizerService::service_full_name()));
-  if (!is_ours || (method != kInlineMethod && method != kStreamMethod))
-    return CallbackGenericService::CreateReactor(context);
-
-  const auto exchange = std::make_shared<Exchange>(facilities_, *context, method);
+Reactor* Service::Optimize(grpc::CallbackServerContext& context, std::string_view method) const {
+  const auto exchange = std::make_shared<Exchange>(facilities_, context, method);
   const auto serve = method == kInlineMethod ? ServeInline : ServeStream;
   const Result<> launched = Guarded([&]() -> Result<> {
     WHITTLE_TRY(exchange->Admit(gate_));
@@ -115,13 +131,10 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(grpc::GenericCallbackServ
   return exchange->stream();
 }
 
-grpc::ServerUnaryReactor* Service::GetCapabilities(grpc::CallbackServerContext* context,
-                                                   const grpc::ByteBuffer* /*request*/, grpc::ByteBuffer* response) {
-  const Result<Identity> caller = gate_.Identify(*context);
-  if (caller) *response = grpc::ByteBuffer(&capabilities_, 1);
-  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-  reactor->Finish(caller ? grpc::Status::OK : ToStatus(caller.error()));
-  return reactor;
+Reactor* Service::GetCapabilities(grpc::CallbackServerContext& context) const {
+  if (const Result<Identity> caller = gate_.Identify(context); !caller)
+    return new RefusedCall(ToStatus(caller.error()));
+  return new Question([this](const grpc::ByteBuffer& /*request*/) { return capabilities_; });
 }
 
 }  // namespace whittle::server

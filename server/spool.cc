@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <algorithm>
+#include <cerrno>
 
 #include "core/base/text.h"
 #include "server/config.h"
@@ -30,36 +30,48 @@ std::shared_ptr<File> Parts::Next(const std::string& name, int64_t size, int64_t
   return std::make_shared<File>(*whole_, start, size, name);
 }
 
-Result<std::shared_ptr<JobSpace>> JobSpace::Create(const std::string& folder, Quota& spool, int64_t upload_bytes) {
-  auto space = std::make_shared<JobSpace>(spool, upload_bytes);
-  WHITTLE_TRY(space->Reserve(2 * upload_bytes));
+Result<std::shared_ptr<JobSpace>> JobSpace::Create(const std::string& folder, Quota& spool,
+                                                   const std::shared_ptr<Tenant>& tenant, int64_t declared_bytes) {
+  auto space = std::make_shared<JobSpace>(spool, tenant);
+  WHITTLE_TRY(space->CheckCouldFit(declared_bytes));
   for (auto* file : {&space->files_.upload, &space->files_.scratch, &space->files_.result}) {
-    *file = WHITTLE_TRY(File::CreateScratch(folder));
+    Result<std::shared_ptr<File>> created = File::CreateScratch(folder);
+    if (!created && (errno == EMFILE || errno == ENFILE))
+      return Fail(Reason::kQueueFull, "the server has as many files open as it may (ulimit -n); try again shortly");
+    *file = WHITTLE_TRY(std::move(created));
   }
   return space;
 }
 
-Result<> JobSpace::Recount() {
-  return Reserve(upload_bytes_ + std::max(upload_bytes_, SizeOnDisk(*files_.scratch) + SizeOnDisk(*files_.result)));
-}
+Result<> JobSpace::Recount() { return Hold(upload_bytes_ + SizeOnDisk(*files_.scratch) + SizeOnDisk(*files_.result)); }
 
-Result<> JobSpace::KeepOnlyResult() {
-  WHITTLE_TRY(files_.upload->Truncate(0));
-  WHITTLE_TRY(files_.scratch->Truncate(0));
-  return Reserve(SizeOnDisk(*files_.result));
-}
-
-Result<> JobSpace::Reserve(int64_t bytes) {
-  const int64_t kept_for_small_jobs = bytes > 2 * kLargeUploadBytes ? spool_.limit() / 16 : 0;
-  if (share_.Resize(bytes, kept_for_small_jobs)) return {};
-  const std::string need =
-      fmt::format("the job needs {} of disk for its upload, its work and its result", FormatBytes(bytes));
-  const std::string limit = fmt::format("the server's --max-spool of {}", FormatBytes(spool_.limit()));
-  if (bytes > spool_.limit() - kept_for_small_jobs) {
-    return Fail(Reason::kModelTooLarge,
-                fmt::format("{}, and one job cannot get that much of {}; raise it", need, limit));
+Result<> JobSpace::KeepOnlyResult(bool needs_upload) {
+  if (!needs_upload) {
+    WHITTLE_TRY(files_.upload->Truncate(0));
+    upload_bytes_ = 0;
   }
-  return Fail(Reason::kSpoolFull, fmt::format("{}, and other jobs hold too much of {}; try again later", need, limit));
+  WHITTLE_TRY(files_.scratch->Truncate(0));
+  return Recount();
+}
+
+int64_t JobSpace::SpareFor(int64_t bytes) const { return bytes > 2 * kLargeUploadBytes ? spool_.limit() / 16 : 0; }
+
+Result<> JobSpace::CheckCouldFit(int64_t bytes) const {
+  if (bytes <= spool_.limit() - SpareFor(bytes)) return {};
+  return Fail(
+      Reason::kModelTooLarge,
+      fmt::format("the job needs {} of disk, and one job cannot get that much of the server's --max-spool of {}; "
+                  "raise it",
+                  FormatBytes(bytes), FormatBytes(spool_.limit())));
+}
+
+Result<> JobSpace::Hold(int64_t bytes) {
+  WHITTLE_TRY(CheckCouldFit(bytes));
+  if (share_.Resize(bytes, SpareFor(bytes))) return {};
+  return Fail(Reason::kSpoolFull,
+              fmt::format("the job needs {} of disk, and other jobs hold too much of the server's --max-spool of {}; "
+                          "try again later",
+                          FormatBytes(bytes), FormatBytes(spool_.limit())));
 }
 
 }  // namespace whittle::server

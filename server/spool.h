@@ -25,7 +25,7 @@ struct JobFiles {
   std::shared_ptr<File> result;
 };
 
-// Cuts the upload or the result into the files that it stands for. The server and the worker each do so for
+// Cuts the upload into the files that it stands for. The server and the worker each do so for
 // themselves, from the same sizes.
 class Parts {
  public:
@@ -48,23 +48,29 @@ class Parts {
 // A job's files, and its share of the spool.
 class JobSpace {
  public:
-  // Reserves room for the upload, and as much again for the result.
-  static Result<std::shared_ptr<JobSpace>> Create(const std::string& folder, Quota& spool, int64_t upload_bytes);
+  // It refuses an upload that could never fit, and holds nothing for it yet.
+  static Result<std::shared_ptr<JobSpace>> Create(const std::string& folder, Quota& spool,
+                                                  const std::shared_ptr<Tenant>& tenant, int64_t declared_bytes);
 
-  JobSpace(Quota& spool, int64_t upload_bytes) : spool_(spool), share_(spool), upload_bytes_(upload_bytes) {}
+  JobSpace(Quota& spool, const std::shared_ptr<Tenant>& tenant) : spool_(spool), share_(spool, tenant) {}
 
   const JobFiles& files() const { return files_; }
+  // Before so many more bytes of the upload are written.
+  Result<> HoldUploaded(int64_t bytes) { return Hold(upload_bytes_ += bytes); }
   // Raises the share to what a worker has written, if the spool has that much.
   Result<> Recount();
-  // Once the worker is done, so that a slow reader holds no more than it has to read.
-  Result<> KeepOnlyResult();
+  // Once the worker is done, so that a slow reader holds no more than it needs.
+  Result<> KeepOnlyResult(bool needs_upload);
 
  private:
-  Result<> Reserve(int64_t bytes);
+  // Large jobs leave this much to small ones.
+  int64_t SpareFor(int64_t bytes) const;
+  Result<> CheckCouldFit(int64_t bytes) const;
+  Result<> Hold(int64_t bytes);
 
   Quota& spool_;
   Quota::Share share_;  // Before the files, so that it is given back only when they are gone.
-  int64_t upload_bytes_;
+  int64_t upload_bytes_ = 0;
   JobFiles files_;
 };
 

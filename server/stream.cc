@@ -31,9 +31,9 @@ Stream::Arrival Stream::Await(Clock::time_point deadline, const std::stop_token&
     StartRead(&incoming_);
     lock.lock();
   }
-  if (!completed_.wait_until(lock, stop, deadline, [&] { return read_ != Transfer::kPending; }))
+  if (!completed_.wait_until(lock, stop, deadline, [&] { return read_ != Transfer::kPending || interruption_; }))
     return Arrival::kNotYet;
-  if (read_ == Transfer::kFailed) return Arrival::kEnd;
+  if (read_ == Transfer::kFailed || interruption_) return Arrival::kEnd;
   read_ = Transfer::kIdle;
   return Arrival::kMessage;
 }
@@ -63,11 +63,13 @@ Result<> Stream::Write(v1::Event event, bool another_follows, Milliseconds patie
 
 Result<> Stream::Flush(Milliseconds patience) {
   std::unique_lock lock(mutex_);
-  if (!completed_.wait_for(lock, patience, [&] { return write_ != Transfer::kPending; })) {
+  if (!completed_.wait_for(lock, patience, [&] { return write_ != Transfer::kPending || interruption_; })) {
     return Fail(Reason::kDownloadStalled, "the reply was not read for " + FormatDuration(patience) +
                                               ", which is the server's --download-stall; read each event as it comes");
   }
-  return write_ == Transfer::kFailed ? Departure() : Result<>();
+  const bool has_failed = write_ == Transfer::kFailed || interruption_;
+  lock.unlock();
+  return has_failed ? Departure() : Result<>();
 }
 
 void Stream::Settle(Milliseconds patience) {
@@ -80,13 +82,20 @@ void Stream::Settle(Milliseconds patience) {
   completed_.wait(lock, is_settled);
 }
 
+void Stream::Interrupt(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  interruption_ = error;
+  completed_.notify_one();
+}
+
 bool Stream::has_gone() const {
   const std::scoped_lock lock(mutex_);
   // After a failed read the context knows before OnCancel comes.
-  return is_cancelled_ || write_ == Transfer::kFailed || context_.IsCancelled();
+  return is_cancelled_ || interruption_ || write_ == Transfer::kFailed || context_.IsCancelled();
 }
 
 std::unexpected<Error> Stream::Departure() const {
+  if (const std::scoped_lock lock(mutex_); interruption_) return std::unexpected(*interruption_);
   // The caller's clock started first, so it gives up just before the deadline that we know.
   constexpr Milliseconds kSkew{100};
   if (std::chrono::system_clock::now() + kSkew >= context_.deadline()) {

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 
 #include "core/base/error.h"
@@ -35,6 +36,9 @@ class Stream final : public grpc::ServerGenericBidiReactor {
   // A status can only follow the last event. A caller that does not take it in time is cut off.
   void Settle(Milliseconds patience);
 
+  // From any thread: the call is to end with this error, as if its caller had gone.
+  void Interrupt(const Error& error);
+
   bool has_gone() const;
   // Why the caller has gone.
   std::unexpected<Error> Departure() const;
@@ -57,6 +61,7 @@ class Stream final : public grpc::ServerGenericBidiReactor {
   Transfer read_ = Transfer::kIdle;
   Transfer write_ = Transfer::kIdle;
   bool is_cancelled_ = false;
+  std::optional<Error> interruption_;
 };
 
 }  // namespace whittle::server

@@ -14,6 +14,7 @@
 #include "core/base/text.h"
 #include "core/pipeline/catalogue.h"
 #include "rpc/convert.h"
+#include "server/sandbox/sandbox.h"
 #include "server/worker_job.h"
 #include "server/worker_process.h"
 
@@ -22,13 +23,32 @@ namespace {
 
 namespace asio = boost::asio;
 
+void AddDevice(const kernels::OpenClDevice& device, v1::GetCapabilitiesResponse& capabilities) {
+  v1::OpenClDevice& entry = *capabilities.add_devices();
+  entry.set_name(Printable(device.name));
+  entry.set_gpu(device.is_gpu);
+}
+
 void Describe(Backends& backends, v1::GetCapabilitiesResponse& capabilities) {
   AddRewrites(ListRewrites(), capabilities);
-  for (const kernels::OpenClDevice& device : backends.devices()) {
-    v1::OpenClDevice& entry = *capabilities.add_devices();
-    entry.set_name(Printable(device.name));
-    entry.set_gpu(device.is_gpu);
+  for (const kernels::OpenClDevice& device : backends.devices()) AddDevice(device, capabilities);
+}
+
+// Those of the best kind, which are the ones that jobs get.
+void ProbeDevices(const std::vector<kernels::OpenClDevice>& devices, v1::GetCapabilitiesResponse& capabilities) {
+  for (int seat = 0; seat < std::ssize(devices) && devices[seat].is_gpu == devices.front().is_gpu; ++seat) {
+    Backends own;
+    own.SetSeat(seat);
+    if (own.TryOpenCl()) AddDevice(devices[seat], capabilities);
   }
+}
+
+// If memory runs out all the same, the kernel should take a worker and not the server. Where it takes the whole
+// container in any case, this would only make that the node's first victim.
+void VolunteerForOomKill() {
+  int kills_group = 0;
+  std::ifstream("/sys/fs/cgroup/memory.oom.group") >> kills_group;
+  if (kills_group == 0) std::ofstream("/proc/self/oom_score_adj") << 1000;
 }
 
 Reply EventReply(const v1::Event& event) {
@@ -40,10 +60,11 @@ Reply EventReply(const v1::Event& event) {
 class Worker {
  public:
   // Returns or throws once the server has gone.
-  void Serve(bool describes_itself) {
+  void Serve(std::string_view role, const v1::Sandbox& sandbox) {
     Reply ready;
-    ready.mutable_ready();
-    if (describes_itself) Describe(backends_, *ready.mutable_ready());
+    *ready.mutable_ready()->mutable_sandbox() = sandbox;
+    if (role == kDescribingRole) Describe(backends_, *ready.mutable_ready());
+    if (role == kProbingRole) ProbeDevices(backends_.devices(), *ready.mutable_ready());
     Send(ready);
     for (JobFiles::Descriptors descriptors{}; ReceiveDescriptors(kChildSocket, descriptors);) {
       // By now the job's files are closed, so they go as soon as the server is done with them.
@@ -59,10 +80,12 @@ class Worker {
     EventObserver observer([&](const v1::Event& event) { Send(EventReply(event)); });
     const Assignment assignment = Receive();
     backends_.SetSeat(assignment.seat());
-    const Result<Summary> summary = RunAssignment(assignment, files, backends_, observer);
-    Reply reply = summary ? Reply() : FailureReply(summary.error());
-    if (summary) *reply.mutable_event()->mutable_summary() = ToProto(*summary);
-    reply.set_retires(backends_.has_device_failed());
+    if (assignment.expects_gpu()) backends_.ExpectGpu();
+    Result<Reply> ran = RunAssignment(assignment, files, backends_, observer);
+    Reply reply = ran ? std::move(*ran) : FailureReply(ran.error());
+    // A driver may not find a device that comes back.
+    const bool missed_gpu = assignment.expects_gpu() && !ran && ran.error().reason == Reason::kDeviceUnavailable;
+    reply.set_retires(backends_.has_device_failed() || missed_gpu);
     return reply;
   }
 
@@ -85,16 +108,17 @@ class Worker {
 
 }  // namespace
 
-int RunWorker(bool describes_itself) {
+int RunWorker(std::string_view role, bool is_confined) {
   prctl(PR_SET_NAME, "whittle-worker");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // If the machine runs out of memory all the same, the kernel should take a worker and not the server.
-  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  VolunteerForOomKill();
   ShieldProcess();
   // A process that a driver starts must not hold the socket open after we have died.
   fcntl(kChildSocket, F_SETFD, FD_CLOEXEC);
+  const char* folder = std::getenv("TMPDIR");
+  const v1::Sandbox sandbox = is_confined ? EnterSandbox(folder == nullptr ? "" : folder) : v1::Sandbox();
   try {
-    Worker().Serve(describes_itself);
+    Worker().Serve(role, sandbox);
     return 0;
   } catch (const boost::system::system_error&) {
     return 1;

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <string_view>
+
 namespace whittle::server {
 
-// The life of a worker process: it runs one job at a time until the server closes its socket.
-// Only workers parse models and load OpenCL, since libonnx and GPU drivers can crash.
-int RunWorker(bool describes_itself);
+// The whole life of a worker process, which gives its exit status.
+int RunWorker(std::string_view role, bool is_confined);
 
 }  // namespace whittle::server

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/ir/measure.h"
 #include "rpc/convert.h"
+#include "server/result_layout.h"
 
 namespace whittle::server {
 namespace {
@@ -39,8 +40,8 @@ Result<> CheckSize(const Model& model, const Assignment& assignment) {
 
 }  // namespace
 
-Result<Summary> RunAssignment(const Assignment& assignment, const JobFiles& files, Backends& backends,
-                              Observer& observer) {
+Result<Reply> RunAssignment(const Assignment& assignment, const JobFiles& files, Backends& backends,
+                            Observer& observer) {
   std::map<std::string, std::shared_ptr<const File>> uploaded;
   Parts inputs(files.upload);
   for (const v1::File& file : assignment.request().files())
@@ -50,16 +51,18 @@ Result<Summary> RunAssignment(const Assignment& assignment, const JobFiles& file
     return Fail(Reason::kFileMissing, "the model's data file " + Quoted(name) +
                                           " was not uploaded; send it with OptimizeStream, under exactly that name");
   };
-  Parts results(files.result);
+  ResultLayout layout(files, assignment.request());
   const Job job{.options = WHITTLE_TRY(FromProto(assignment.request())),
                 .model = uploaded.at(assignment.request().files(0).name()),
                 .open_data_file = open,
-                .create_file = [&](const std::string& name, int64_t size) { return results.NextToWrite(name, size); },
+                .take_file = [&](const OutputSegments& contents) { return layout.Add(contents); },
                 .scratch = files.scratch,
                 .open_attachment = open,
-                .admit_model = [&](const Model& model) { return CheckSize(model, assignment); },
-                .digests = Digests::kOfResults};
-  return RunJob(job, backends, observer);
+                .admit_model = [&](const Model& model) { return CheckSize(model, assignment); }};
+  Reply reply;
+  *reply.mutable_event()->mutable_summary() = ToProto(WHITTLE_TRY(RunJob(job, backends, observer)));
+  reply.mutable_extents()->Assign(layout.extents().begin(), layout.extents().end());
+  return reply;
 }
 
 }  // namespace whittle::server

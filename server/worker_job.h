@@ -7,7 +7,8 @@
 namespace whittle::server {
 
 // Runs a job on the files of the spool, within the server's limits on a graph.
-Result<Summary> RunAssignment(const Assignment& assignment, const JobFiles& files, Backends& backends,
-                              Observer& observer);
+// Gives the reply with the summary.
+Result<Reply> RunAssignment(const Assignment& assignment, const JobFiles& files, Backends& backends,
+                            Observer& observer);
 
 }  // namespace whittle::server

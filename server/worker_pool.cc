@@ -4,7 +4,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/format.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <future>
@@ -13,9 +12,10 @@
 
 #include "core/base/text.h"
 #include "server/admission.h"
+#include "server/job_queue.h"
+#include "server/limits.h"
 #include "server/log.h"
 #include "server/worker_link.h"
-#include "server/worker_process.h"
 
 namespace whittle::server {
 namespace {
@@ -49,7 +49,8 @@ struct Worker {
   int seat = -1;                      // It gets one with its caller.
   State state = State::kStarting;
   bool has_started = false;
-  Stopwatch in_state;  // Since it was spawned or, later, given its last job.
+  bool is_stale = false;  // It is replaced once it is idle.
+  Stopwatch in_state;     // Since it was spawned or, later, given its last job.
   std::shared_ptr<PooledJob> job;
   bool may_pass_job_on = false;  // It has not begun the job, and few workers have had it.
   std::optional<Stopwatch> since_cancelled;
@@ -95,16 +96,14 @@ std::optional<Verdict> Judge(const Worker& worker, const Limits& limits) {
 // All of the pool's state, which only its own thread touches.
 class WorkerPool::Loop {
  public:
-  Loop(const Limits& limits, Metrics& metrics)
-      : limits_(limits), metrics_(metrics), thread_([this] { context_.run(); }) {}
+  Loop(const Limits& limits, WorkerProcesses& processes, Metrics& metrics)
+      : limits_(limits), processes_(processes), metrics_(metrics), thread_([this] { context_.run(); }) {}
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
 
   ~Loop() {
     context_.stop();
     thread_.join();
-    for (const Worker& worker : workers_) Kill(worker.process);
-    for (const Worker& worker : workers_) waitpid(worker.process, nullptr, 0);
   }
 
   template <class Action>
@@ -121,15 +120,16 @@ class WorkerPool::Loop {
     return description.get();
   }
 
-  void Enqueue(std::shared_ptr<PooledJob> job) {
-    const auto place = std::ranges::upper_bound(queue_, job->turn(), {}, &PooledJob::turn);
-    queue_.insert(place, std::move(job));
-  }
+  void Enqueue(std::shared_ptr<PooledJob> job) { queue_.Add(std::move(job)); }
 
   void Cancel(const std::shared_ptr<PooledJob>& job) {
-    if (std::erase(queue_, job) > 0) job->Post(FailureReply(Cancelled()));
+    if (queue_.Remove(job)) job->Post(FailureReply(Cancelled()));
     const auto running = std::ranges::find(workers_, job, &Worker::job);
     if (running != workers_.end()) running->since_cancelled.emplace();
+  }
+
+  void Refresh() {
+    for (Worker& worker : workers_) worker.is_stale = true;
   }
 
   void Drain() { is_draining_ = true; }
@@ -156,7 +156,7 @@ class WorkerPool::Loop {
   }
 
   void Spawn() {
-    const Result<ChildProcess> process = SpawnWorker(is_described_ ? kWorkerFlag : kDescribingWorkerFlag);
+    const Result<ChildProcess> process = processes_.Spawn(is_described_ ? kWorkerRole : kDescribingRole);
     if (!process) {
       FailToStart(process.error());
       return;
@@ -215,7 +215,9 @@ class WorkerPool::Loop {
   }
 
   void Handle(Worker& worker, Reply reply) {
+    // A model may have taken the worker over, so it is believed only where its reply is due.
     if (reply.has_ready()) {
+      if (worker.has_started) return;
       worker.state = Worker::State::kReady;
       worker.has_started = true;
       failed_starts_ = 0;
@@ -225,11 +227,16 @@ class WorkerPool::Loop {
     } else if (worker.job && EndsJob(reply)) {
       if (failed_starts_ == 0) mishaps_ = 0;
       if (reply.retires()) Replace(worker, RestartCause::kDeviceFailed);
-      std::exchange(worker.job, nullptr)->Post(std::move(reply));
+      TakeJobFrom(worker)->Post(std::move(reply));
     } else if (worker.job) {
       worker.may_pass_job_on = false;
       worker.job->Post(std::move(reply));
     }
+  }
+
+  std::shared_ptr<PooledJob> TakeJobFrom(Worker& worker) {
+    queue_.NoteEnd(worker.job->caller());
+    return std::exchange(worker.job, nullptr);
   }
 
   // Bury follows when the process has gone.
@@ -252,10 +259,10 @@ class WorkerPool::Loop {
 
   void Dismiss(Worker& worker, const Verdict& verdict) {
     Replace(worker, verdict.cause);
-    std::exchange(worker.job, nullptr)->Post(FailureReply(verdict.error));
+    TakeJobFrom(worker)->Post(FailureReply(verdict.error));
   }
 
-  void Bury(const Worker& worker, const std::string& ending) {
+  void Bury(Worker& worker, const std::string& ending) {
     if (worker.state == Worker::State::kDismissed) return;
     metrics_.CountRestart(RestartCause::kCrashed);
     if (!worker.has_started) {
@@ -266,9 +273,9 @@ class WorkerPool::Loop {
     Log(fmt::format("worker {} died ({})", worker.process, ending));
     if (worker.job && worker.may_pass_job_on && !worker.since_cancelled) {
       // It died idle, just before we noticed. That is not this job's doing.
-      queue_.push_front(worker.job);
+      queue_.Add(TakeJobFrom(worker));
     } else if (worker.job) {
-      worker.job->Post(FailureReply(
+      TakeJobFrom(worker)->Post(FailureReply(
           {Reason::kWorkerCrashed, fmt::format("the worker died on this model ({}); check the server's memory, and "
                                                "if it happens again, please report the model",
                                                ending)}));
@@ -276,13 +283,29 @@ class WorkerPool::Loop {
     ++mishaps_;
   }
 
+  // One OOM kill ends every process of a container, so the largest job goes before it comes to that.
+  void GuardContainer() {
+    const auto is_busy = [](const Worker& worker) { return worker.lives() && worker.job; };
+    const int busy = CountWorkers(is_busy);
+    // The memory of a killed worker is about to come back.
+    if (busy == 0 || !std::ranges::all_of(workers_, &Worker::lives) || !limits_.container.IsNearlyFull()) return;
+    const auto memory = [&](const Worker& worker) { return is_busy(worker) ? OwnMemoryOf(worker.process) : -1; };
+    const std::string cause =
+        "the job would take the server past its memory limit of " + FormatBytes(limits_.container.limit_bytes);
+    Dismiss(*std::ranges::max_element(workers_, {}, memory),
+            {RestartCause::kMemoryLimit,
+             busy > 1 ? Error{Reason::kQueueFull, cause + ", beside the other jobs; try again shortly"}
+                      : Error{Reason::kMemoryLimit, cause + "; raise it, or optimize the model locally"}});
+  }
+
   void Watch() {
+    GuardContainer();
     for (auto worker = workers_.begin(); worker != workers_.end();) {
       if (worker->state == Worker::State::kStarting && worker->in_state.elapsed() > kMaxStartLength) Stop(*worker);
       if (worker->state == Worker::State::kReady && worker->job) {
         if (const auto verdict = Judge(*worker, limits_)) Dismiss(*worker, *verdict);
       }
-      const auto ending = worker->state >= Worker::State::kDying ? TryReap(worker->process) : std::nullopt;
+      const auto ending = worker->state >= Worker::State::kDying ? processes_.TryReap(worker->process) : std::nullopt;
       if (ending) Bury(*worker, *ending);
       worker = ending ? workers_.erase(worker) : std::next(worker);
     }
@@ -291,10 +314,13 @@ class WorkerPool::Loop {
   // Follows every change: it hands out jobs, and keeps watch while any worker is other than idle.
   void Dispatch() {
     if (is_draining_) SendAwayQueue(Draining().error());
+    for (Worker& worker : workers_) {
+      if (worker.is_stale && worker.is_idle()) Retire(worker);
+    }
     Replenish(AssignJobs());
     const int ready = CountWorkers([](const Worker& worker) { return worker.state == Worker::State::kReady; });
     const PoolState state{
-        .queued_jobs = static_cast<int>(queue_.size()),
+        .queued_jobs = static_cast<int>(queue_.InOrder().size()),
         .busy_workers = CountWorkers([](const Worker& worker) { return worker.lives() && worker.job; }),
         .ready_workers = std::min(ready, limits_.workers),
         .can_work = ready > 0 || CanStartWorkers()};
@@ -319,14 +345,14 @@ class WorkerPool::Loop {
   int AssignJobs() {
     int waiting = 0;
     int places = limits_.workers - CountWorkers([](const Worker& worker) { return worker.job != nullptr; });
-    while (waiting < std::ssize(queue_) && waiting < places) {
-      const std::shared_ptr<PooledJob> job = queue_[waiting];
+    while (waiting < std::ssize(queue_.InOrder()) && waiting < places) {
+      const std::shared_ptr<PooledJob> job = queue_.InOrder()[waiting];
       Worker* worker = FindWorkerFor(job->caller());
       if (worker == nullptr && CanStartWorkers()) {
         ++waiting;
         continue;
       }
-      queue_.erase(queue_.begin() + waiting);
+      queue_.Remove(job);
       if (worker != nullptr) {
         places -= Assign(job, *worker) ? 1 : 0;
       } else {
@@ -368,6 +394,7 @@ class WorkerPool::Loop {
     Assignment assignment = job->assignment();
     assignment.set_seat(worker.seat);
     worker.link->Send(assignment, space->files());
+    queue_.NoteStart(job->caller());
     worker.job = std::move(job);
     worker.may_pass_job_on = assignments < kMaxAssignments;
     worker.since_cancelled.reset();
@@ -376,17 +403,21 @@ class WorkerPool::Loop {
   }
 
   void SendAwayQueue(const Error& error) {
-    for (const auto& job : std::exchange(queue_, {})) job->Post(FailureReply(error));
+    for (const auto& job : JobQueue::Jobs(queue_.InOrder())) {
+      queue_.Remove(job);
+      job->Post(FailureReply(error));
+    }
   }
 
   const Limits& limits_;
+  WorkerProcesses& processes_;
   Metrics& metrics_;
   asio::io_context context_;
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{context_.get_executor()};
   asio::steady_timer watch_timer_{context_};
   bool is_watching_ = false;
   std::list<Worker> workers_;
-  std::deque<std::shared_ptr<PooledJob>> queue_;
+  JobQueue queue_;
   std::promise<Result<v1::GetCapabilitiesResponse>> description_;
   bool is_described_ = false;
   bool has_started_ = false;
@@ -399,7 +430,8 @@ class WorkerPool::Loop {
   std::thread thread_;
 };
 
-WorkerPool::WorkerPool(const Limits& limits, Metrics& metrics) : loop_(std::make_unique<Loop>(limits, metrics)) {}
+WorkerPool::WorkerPool(const Limits& limits, WorkerProcesses& processes, Metrics& metrics)
+    : loop_(std::make_unique<Loop>(limits, processes, metrics)) {}
 
 WorkerPool::~WorkerPool() = default;
 
@@ -411,6 +443,10 @@ void WorkerPool::Submit(std::shared_ptr<PooledJob> job) {
 
 void WorkerPool::Cancel(std::shared_ptr<PooledJob> job) {
   loop_->Post([job = std::move(job)](Loop& loop) { loop.Cancel(job); });
+}
+
+void WorkerPool::Refresh() {
+  loop_->Post([](Loop& loop) { loop.Refresh(); });
 }
 
 void WorkerPool::Drain() {

@@ -6,6 +6,7 @@
 #include "server/config.h"
 #include "server/metrics.h"
 #include "server/pooled_job.h"
+#include "server/worker_process.h"
 
 namespace whittle::server {
 
@@ -22,7 +23,7 @@ struct PoolState {
 // or passes a job's limits, fails its own job and is replaced. Safe on any thread.
 class WorkerPool {
  public:
-  WorkerPool(const Limits& limits, Metrics& metrics);
+  WorkerPool(const Limits& limits, WorkerProcesses& processes, Metrics& metrics);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
@@ -34,6 +35,9 @@ class WorkerPool {
   void Submit(std::shared_ptr<PooledJob> job);
   // Ends the job within a fraction of a second.
   void Cancel(std::shared_ptr<PooledJob> job);
+
+  // Replaces the workers, each once it is idle. Their drivers may remember a device as gone.
+  void Refresh();
 
   // Sends away the jobs that wait, and those that come later.
   void Drain();

@@ -15,10 +15,14 @@ namespace whittle::server {
 using Assignment = worker::v1::Assignment;
 using Reply = worker::v1::Reply;
 
-// A worker is whittled, started with one of these as its only argument and its end of the socket as this descriptor.
-inline constexpr const char* kWorkerFlag = "--worker";
+// A worker is whittled, started with a role and one of the next two as its arguments, and with its end of the socket.
+inline constexpr const char* kWorkerRole = "--worker";
 // Listing the devices loads their drivers, which a replacement should not wait for.
-inline constexpr const char* kDescribingWorkerFlag = "--worker=describe";
+inline constexpr const char* kDescribingRole = "--worker=describe";
+// It lists the devices on which a kernel has just run, and gets no job.
+inline constexpr const char* kProbingRole = "--worker=probe";
+inline constexpr const char* kConfined = "confined";
+inline constexpr const char* kUnconfined = "unconfined";
 
 using FrameLength = uint32_t;
 inline constexpr FrameLength kMaxFrameLength = 64 << 20;

@@ -42,6 +42,13 @@ target_link_libraries(whittle-planted PRIVATE whittle_cli)
 set_target_properties(whittle-planted PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(service_test whittle-planted)
 
+# The server, with a worker that tries to get out of its sandbox.
+add_executable(whittled-prying server/prying_worker.cc)
+target_link_libraries(whittled-prying PRIVATE whittle_server whittle_health_messages)
+add_executable(without-landlock server/without_landlock.cc)
+target_link_libraries(without-landlock PRIVATE ${SECCOMP_LIBRARY})
+set_target_properties(whittled-prying without-landlock PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # For the Python tests, which kill runs at each of their steps.
 add_library(saboteur MODULE support/saboteur.cc)
 target_link_libraries(saboteur PRIVATE ${CMAKE_DL_LIBS})

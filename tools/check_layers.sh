@@ -39,8 +39,8 @@ declare -A may_include=(
   [core/pipeline]='core/(onnx|fold|infer|rewrite|rules|passes|targets|opset|interface|runtime)/'
   [core/job]='core/'
   [rpc]='fmt/|core/(base|api)/|absl/|CLI/|google/|grpcpp/|openssl/|whittle/'
-  [server]="$programs|boost/|grpc/|openssl/|prometheus/"
-  [client]="$programs|boost/json/"
+  [server]="$programs|boost/|grpc/|linux/|netinet/|openssl/|opentelemetry/|prometheus/|core/tensor/"
+  [client]="$programs|boost/json|curl/|openssl/|triton/"
 )
 for layer in "${!may_include[@]}"; do
   [[ $layer == core/* ]] || continue

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes build/package: a relocatable archive of the programs, the Python wheel, and their checksums.
+# Makes build/package: a relocatable archive of the programs, a wheel with them and one without, and their checksums.
 # ./run package builds first.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,7 +14,7 @@ mkdir build/package
 cmake --install build --component programs --prefix "$staging/$name" >/dev/null
 tar --create --gzip --file "build/package/$name.tar.gz" --directory "$staging" --owner 0 --group 0 --sort name "$name"
 
-python -m build --quiet --wheel --outdir build/package client/python
+for project in . client/python; do python -m build --quiet --wheel --outdir build/package "$project"; done
 
 (cd build/package && sha256sum -- *.tar.gz *.whl >SHA256SUMS)
 du -h "$PWD"/build/package/*

@@ -48,6 +48,7 @@ ExitStatus ExitStatusOf(Reason reason) {
     case Reason::kQueueFull:
     case Reason::kSpoolFull:
     case Reason::kDraining:
+    case Reason::kDeviceLost:
     case Reason::kJobTimeLimit:
     case Reason::kUploadStalled:
     case Reason::kDownloadStalled:
@@ -111,7 +112,9 @@ void DeclareSample(CLI::App& command, std::string& sample) {
 }
 
 void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
-  command.add_option("IN", arguments.input, "A model, or a folder with models")->required()->type_name("");
+  command.add_option("IN", arguments.input, "A model or a folder, here or as hf://OWNER/NAME[/PATH]")
+      ->required()
+      ->type_name("");
   auto* positional =
       command.add_option("OUT", arguments.output, "The result; external weights go to OUT.data")->type_name("");
   command.add_option("-o,--output", arguments.output, "The same as OUT")->type_name("OUT")->excludes(positional);
@@ -125,17 +128,25 @@ void DeclareOptimize(CLI::App& command, OptimizeArguments& arguments) {
   DeclareSample(command, arguments.sample);
   DeclareServerFlags(command, arguments.server, "Run the job there (default: WHITTLE_SERVER, or here)");
   command.add_option("--request-id", arguments.request_id, "A name for the job in the server's log")->type_name("ID");
+  // For the Python package. The empty group keeps them out of the help.
+  command.add_option("--event-socket", arguments.event_socket)->group("");
+  command
+      .add_option_function<std::string>(
+          "--data-file-name", [&arguments](const std::string& name) { arguments.options.set_data_file_name(name); })
+      ->group("");
   command.parse_complete_callback([&arguments] {
     if (arguments.output.empty() && !arguments.is_in_place && !arguments.options.dry_run())
       throw CLI::RequiredError("OUT");
   });
   command.footer(R"(Examples:
   whittle optimize model.onnx -o small.onnx --verify --report report.html
-  whittle optimize repository/ -o optimized/ --variants fp16,q4 --server localhost:50051)");
+  whittle optimize hf://Xenova/all-MiniLM-L6-v2 -o optimized/ --variants fp16,q4)");
 }
 
 void DeclareVerify(CLI::App& command, VerifyArguments& arguments) {
-  command.add_option("A", arguments.original, "The original")->required()->type_name("");
+  command.add_option("A", arguments.original, "The original, or a folder of them; hf:// works too")
+      ->required()
+      ->type_name("");
   command.add_option("B", arguments.result, "The model that should give the same answers")->required()->type_name("");
   DeclareSample(command, arguments.sample);
   DeclareToleranceFlags(command, arguments.options);
@@ -172,6 +183,33 @@ void MakeHelpCompact(CLI::App& app) {
   app.get_formatter()->enable_footer_formatting(false);
 }
 
+// CLI11 takes the value of a mistyped flag for a path, and complains of that. Empty if it knows every flag.
+std::string FindMistypedFlag(const CLI::App& command, const std::vector<std::string>& words) {
+  std::vector<std::string_view> known;
+  for (const CLI::Option* option : command.get_options()) {
+    if (!option->get_group().empty()) known.append_range(option->get_lnames());
+  }
+  for (const std::string& word : words) {
+    if (word == "--") break;
+    const std::string flag = word.substr(0, word.find('='));
+    if (flag.starts_with("--") && command.get_option_no_throw(flag) == nullptr)
+      return fmt::format("there is no flag {}; did you mean --{}?", Printable(flag), Nearest(flag.substr(2), known));
+  }
+  return "";
+}
+
+std::string Explain(const CLI::ParseError& error, const CLI::App& app, const std::vector<std::string>& words) {
+  if (app.get_subcommands().empty()) return fmt::format("{}; see `whittle --help`", error.what());
+  const CLI::App& command = *app.get_subcommands().front();
+  if (const std::string mistyped = FindMistypedFlag(command, words); !mistyped.empty())
+    return fmt::format("{} See `whittle {} --help`", mistyped, command.get_name());
+  // A flag that takes several values swallows the paths behind it.
+  const bool lacks_path =
+      command.get_name() == "optimize" && dynamic_cast<const CLI::RequiredError*>(&error) != nullptr;
+  return fmt::format("{}; {}see `whittle {} --help`", error.what(),
+                     lacks_path && words.size() > 3 ? "put the paths before the flags, and " : "", command.get_name());
+}
+
 Result<> ParseAndRun(int count, char** words, const Catalogue& catalogue) {
   CLI::App app("Makes an ONNX model smaller, with the same answers.", "whittle");
   app.set_version_flag("--version", "whittle " + std::string(Version()));
@@ -188,8 +226,13 @@ Result<> ParseAndRun(int count, char** words, const Catalogue& catalogue) {
 
   bool shows_graph = false;
   CLI::App& inspect = *app.add_subcommand("inspect", "Show a model's interface, size and operators");
-  inspect.add_option("MODEL", arguments.input, "The model")->required()->type_name("");
+  inspect.add_option("MODEL", arguments.input, "A model or a folder, here or as hf://OWNER/NAME[/PATH]")
+      ->required()
+      ->type_name("");
   inspect.add_flag("--graph", shows_graph, "List every node instead, with the types that Whittle infers");
+
+  CLI::App& render = *app.add_subcommand("render", "Print a JSON report as an HTML page");
+  render.add_option("REPORT", arguments.input, "A .json file from --report")->required()->type_name("");
 
   CLI::App& rewrites = *app.add_subcommand("rewrites", "List the passes and rules, for --skip and --only");
   DeclareServerFlags(rewrites, arguments.server, "List this server's");
@@ -201,7 +244,8 @@ Result<> ParseAndRun(int count, char** words, const Catalogue& catalogue) {
   whittle optimize --help)");
 
   if (count > 1 && words[1][0] != '-' && app.get_subcommand_no_throw(words[1]) == nullptr) {
-    const auto commands = std::to_array<std::string_view>({"optimize", "verify", "inspect", "rewrites", "status"});
+    const auto commands =
+        std::to_array<std::string_view>({"optimize", "verify", "inspect", "render", "rewrites", "status"});
     const std::string nearest(std::string_view(words[1]).contains('.') ? "optimize" : Nearest(words[1], commands));
     return Fail(Reason::kOptionInvalid,
                 fmt::format("there is no command {}; the nearest is `whittle {}`", Quoted(words[1]), nearest));
@@ -209,20 +253,15 @@ Result<> ParseAndRun(int count, char** words, const Catalogue& catalogue) {
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {
-    const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    // A flag that takes several values swallows the paths behind it.
-    const bool lacks_path = command == "optimize " && dynamic_cast<const CLI::RequiredError*>(&error) != nullptr;
-    if (error.get_exit_code() != 0) {
-      return Fail(Reason::kOptionInvalid,
-                  fmt::format("{}; {}see `whittle {}--help`", error.what(),
-                              lacks_path && count > 4 ? "put the paths before the flags, and " : "", command));
-    }
+    if (error.get_exit_code() != 0)
+      return Fail(Reason::kOptionInvalid, Explain(error, app, {words + 1, words + count}));
     app.exit(error);
     return {};
   }
   if (optimize.parsed()) return RunOptimize(arguments);
   if (verify.parsed()) return RunVerify(verification);
   if (inspect.parsed()) return RunInspect(arguments.input, shows_graph);
+  if (render.parsed()) return RunRender(arguments.input);
   if (rewrites.parsed()) return RunRewrites(arguments.server, catalogue);
   if (status.parsed()) return RunStatus(arguments.server);
   return Fail(Reason::kOptionInvalid, "no command is given; try `whittle optimize IN -o OUT`, or see `whittle --help`");

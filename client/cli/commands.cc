@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "client/cli/network.h"
 #include "client/cli/screens.h"
 #include "core/pipeline/catalogue.h"
 #include "rpc/convert.h"

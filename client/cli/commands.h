@@ -21,6 +21,7 @@ struct OptimizeArguments {
   std::string sample;
   std::vector<std::string> reports;
   std::optional<int> jobs;
+  int event_socket = -1;
   bool is_in_place = false;
   bool explains = false;
   bool is_quiet = false;
@@ -36,10 +37,12 @@ struct VerifyArguments {
   v1::Options options;
 };
 
-// The input may be a folder.
+// An input may be a folder, and may be on the Hub.
 Result<> RunOptimize(const OptimizeArguments& arguments);
 Result<> RunVerify(const VerifyArguments& arguments);
-Result<> RunInspect(const std::string& path, bool shows_graph);
+Result<> RunInspect(const std::string& input, bool shows_graph);
+// Prints the HTML page of a JSON report.
+Result<> RunRender(const std::string& path);
 // With no server, lists this program's own.
 Result<> RunRewrites(const ServerArguments& server, const Catalogue& catalogue);
 Result<> RunStatus(const ServerArguments& server);

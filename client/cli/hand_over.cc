@@ -1,26 +1,31 @@
-// Connect, for `whittle`.
+// network.h, for `whittle`.
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 #include <vector>
 
-#include "client/cli/server_flags.h"
+#include "client/cli/network.h"
+#include "core/base/child_process.h"
 #include "core/base/file.h"
 
 namespace whittle::cli {
+namespace {
 
-Result<Remote> Connect(const ServerArguments& /*arguments*/) {
+// Returns only if it fails.
+std::unexpected<Error> HandOver() {
   const std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("whittle-remote");
   std::vector<std::string> words;
   std::ifstream command_line("/proc/self/cmdline");
   for (std::string word; std::getline(command_line, word, '\0');) words.push_back(word);
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  execv(program.c_str(), pointers.data());
+  execv(program.c_str(), PointersTo(words).data());
   return FailFromErrno("start", program);
 }
+
+}  // namespace
+
+Result<Remote> Connect(const ServerArguments& /*arguments*/) { return HandOver(); }
+
+Result<std::filesystem::path> FetchFromHub(const hub::FetchRequest& /*request*/) { return HandOver(); }
 
 }  // namespace whittle::cli

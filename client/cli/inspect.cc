@@ -4,12 +4,17 @@
 #include <filesystem>
 
 #include "client/cli/commands.h"
+#include "client/cli/locate.h"
 #include "client/cli/table.h"
+#include "client/cli/trouble.h"
+#include "client/cli/wording.h"
+#include "client/directory/contents.h"
 #include "client/files/input_files.h"
 #include "core/base/text.h"
 #include "core/ir/measure.h"
 #include "core/ir/print.h"
 #include "core/pipeline/optimize.h"
+#include "rpc/convert.h"
 
 namespace whittle::cli {
 namespace {
@@ -55,18 +60,44 @@ std::string Operators(const Model& model) {
   return table.ToString();
 }
 
-}  // namespace
+enum class Detail : uint8_t { kInterface, kOperators, kGraph };
 
-Result<> RunInspect(const std::string& path, bool shows_graph) {
+Result<std::string> Inspect(const std::filesystem::path& path, Detail detail) {
   client::InputFiles inputs = WHITTLE_TRY(client::InputFiles::Open(path));
   const ImportedModel imported = WHITTLE_TRY(inputs.Import());
   Model& model = *imported.model;
-  if (shows_graph) {
+  if (detail == Detail::kGraph) {
     WHITTLE_TRY(InferTypes(model, WHITTLE_TRY(File::CreateScratch(std::filesystem::temp_directory_path()))));
-    fmt::print("{}", Print(model.graph(), PrintStyle::kNamed));
-  } else {
-    fmt::print("{}\n{}\n{}", Overview(imported), Interface(model.graph()), Operators(model));
+    return Print(model.graph(), PrintStyle::kNamed);
   }
+  return Overview(imported) + "\n" + Interface(model.graph()) +
+         (detail == Detail::kOperators ? "\n" + Operators(model) : "");
+}
+
+Result<> InspectFolder(const std::filesystem::path& folder, Detail detail) {
+  const auto contents = WHITTLE_TRY(client::DirectoryContents::ReadModels(folder));
+  v1::FolderReport failures;
+  for (const std::filesystem::path& model : contents.models()) {
+    const std::string name = Printable(model.lexically_relative(contents.root()).string(), kMaxMessageLength);
+    if (const Result<std::string> screen = Inspect(model, detail)) {
+      fmt::println("== {}\n{}", name, *screen);
+    } else {
+      v1::FolderEntry& entry = *failures.add_models();
+      entry.set_path(name);
+      *entry.mutable_summary()->mutable_failure() = ToProto(screen.error());
+    }
+  }
+  std::fflush(stdout);
+  return ReportTrouble(failures, "the others are shown");
+}
+
+}  // namespace
+
+Result<> RunInspect(const std::string& input, bool shows_graph) {
+  const std::filesystem::path path = WHITTLE_TRY(Locate(input, /*shows_progress=*/true));
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    return InspectFolder(path, shows_graph ? Detail::kGraph : Detail::kInterface);
+  fmt::print("{}", WHITTLE_TRY(Inspect(path, shows_graph ? Detail::kGraph : Detail::kOperators)));
   return {};
 }
 

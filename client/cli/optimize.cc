@@ -1,14 +1,19 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "client/cli/commands.h"
 #include "client/cli/deadline.h"
+#include "client/cli/event_socket.h"
 #include "client/cli/finding_screens.h"
+#include "client/cli/locate.h"
+#include "client/cli/network.h"
+#include "client/cli/next_step.h"
 #include "client/cli/progress.h"
 #include "client/cli/report_file.h"
 #include "client/cli/screens.h"
+#include "client/cli/trouble.h"
 #include "client/cli/wording.h"
 #include "client/directory/directory.h"
 #include "client/files/publisher.h"
@@ -34,25 +39,6 @@ client::Optimizer ChooseOptimizer(const ServerArguments& server, const Catalogue
   return [connection = Connect(server)](const client::Request& request) {
     return connection.and_then([&](const Remote& remote) { return remote.optimize(request); });
   };
-}
-
-// Variants repeat those of the work that they share.
-void PrintWarnings(const v1::Summary& summary, const std::string& prefix) {
-  std::vector<std::pair<std::string, std::vector<std::string>>> warned;
-  for (const v1::Summary* result : ResultsOf(summary)) {
-    for (const v1::Warning& warning : result->warnings()) {
-      auto same = std::ranges::find(warned, warning.message(), [](const auto& each) { return each.first; });
-      if (same == warned.end() || result->variant().empty())
-        same = warned.insert(warned.end(), {warning.message(), {}});
-      same->second.push_back(result->variant());
-    }
-  }
-  for (const auto& [message, variants] : warned) {
-    const bool is_of_some = std::ssize(variants) < summary.variants_size();
-    fmt::println(stderr, "whittle: warning: {}{}{}", prefix,
-                 is_of_some ? Printable(fmt::format("{}: ", fmt::join(variants, ", "))) : "",
-                 Printable(message, kMaxMessageLength));
-  }
 }
 
 // Of a result, or of each of its variants.
@@ -82,24 +68,14 @@ std::string Findings(const v1::Summary& summary, const OptimizeArguments& argume
   return text;
 }
 
-// Prints the failures of a result or of its variants, and gives them.
-std::vector<v1::Failure> PrintFailures(const v1::Summary& summary, const std::string& prefix) {
-  std::vector<v1::Failure> failures;
-  for (const v1::Summary* result : ResultsOf(summary)) {
-    if (!result->has_failure()) continue;
-    fmt::println(stderr, "whittle: {}{}{}", prefix,
-                 result->variant().empty() ? "" : Printable(result->variant()) + ": ",
-                 Printable(result->failure().message(), kMaxMessageLength));
-    failures.push_back(result->failure());
-  }
-  return failures;
-}
-
 Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request, const client::Optimizer& optimize,
                      const ReportFiles& reports) {
   const Stopwatch stopwatch;
   std::optional<ProgressLine> progress(std::in_place, !arguments.is_quiet);
-  request.on_event = [&](const v1::Event& event) { progress->Show(event); };
+  request.on_event = [&, pass_on = request.on_event](const v1::Event& event) {
+    pass_on(event);
+    progress->Show(event);
+  };
   request.on_transfer = [&](client::Direction direction, int64_t done, int64_t total) {
     progress->Show(direction, done, total);
   };
@@ -108,7 +84,7 @@ Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request
   progress.reset();
 
   Result<> reported = reports.Write(summary);
-  PrintWarnings(summary, "");
+  PrintWarnings(summary);
   if (summary.has_failure()) {
     if (arguments.explains && summary.has_optimize_duration()) fmt::println("{}", ExplanationScreen(summary));
     // Of several variants, the findings are those of the last, and the failure that of the first.
@@ -117,34 +93,16 @@ Result<> OptimizeOne(const OptimizeArguments& arguments, client::Request request
     return std::unexpected(FromProto(summary.failure()));
   }
   if (!arguments.is_quiet) {
-    fmt::print("{}\n{}{}", SummaryScreen(summary), Findings(summary, arguments),
-               ClosingLines(summary, request.output, stopwatch.elapsed()));
+    fmt::print("{}\n{}{}{}", SummaryScreen(summary), Findings(summary, arguments),
+               ClosingLines(summary, request.output, stopwatch.elapsed()), NextStep(summary));
   } else if (arguments.explains) {
     fmt::print("{}", Explanations(summary));
   }
   std::fflush(stdout);
-  const std::vector<v1::Failure> failures = PrintFailures(summary, "");
+  const std::vector<v1::Failure> failures = PrintFailures(summary);
   if (failures.empty()) return reported;
   return Fail(FromProto(failures.front()).reason,
               Counted(std::ssize(failures), "variant") + " failed, as said above; the others are whole");
-}
-
-// Prints the warnings and errors, and fails as the gravest of them.
-Result<> ReportTrouble(const v1::FolderReport& report, bool has_copies) {
-  std::vector<v1::Failure> failed;
-  for (const auto* entries : {&report.models(), &report.uncopied_files()}) {
-    for (const v1::FolderEntry& entry : *entries) {
-      PrintWarnings(entry.summary(), entry.path() + ": ");
-      failed.append_range(PrintFailures(entry.summary(), entry.path() + ": "));
-    }
-  }
-  if (failed.empty()) return {};
-  // A script that puts up with a known bad model must still hear of a wrong flag or token.
-  std::ranges::stable_partition(failed, std::not_fn(client::IsFaultOfModel));
-  return Fail(
-      FromProto(failed.front()).reason,
-      fmt::format("{} failed, as said above; {}", Counted(std::ssize(failed), "file"),
-                  has_copies ? "the output has no new result for any such model" : "each such model stays as it was"));
 }
 
 // Every model would fail on a bad option, or on a sample that is not there.
@@ -191,16 +149,10 @@ Result<> OptimizeMany(const OptimizeArguments& arguments, const client::Request&
     const std::string findings = (explains ? Explanations(summary) : "") + (arguments.is_quiet ? "" : screens);
     if (!findings.empty()) fmt::println("{}\n{}", model.path(), findings);
   }
-  if (!arguments.is_quiet) {
-    const std::string copies =
-        has_copies ? fmt::format(", with {} copied,", Counted(report.copied_files(), "file")) : "";
-    const std::string outcome = each.options.dry_run()
-                                    ? "A dry run: wrote nothing,"
-                                    : "Wrote " + Printable(each.output.string(), kMaxMessageLength) + copies;
-    fmt::println("{}\n{} in {}", FolderScreen(report), outcome, FormatSeconds(SecondsOf(stopwatch.elapsed())));
-  }
+  if (!arguments.is_quiet) fmt::print("{}\n{}", FolderScreen(report), ClosingLines(report, each, stopwatch.elapsed()));
   std::fflush(stdout);
-  Result<> trouble = ReportTrouble(report, has_copies);
+  Result<> trouble = ReportTrouble(
+      report, has_copies ? "the output has no new result for any such model" : "each such model stays as it was");
   if (report.has_failure()) {
     const Error error = FromProto(report.failure());
     return Fail(error.reason, "the output folder is incomplete, since " + error.message);
@@ -217,37 +169,52 @@ std::vector<fs::path> FurtherInputsOf(const client::Request& request, const Serv
   return files;
 }
 
+Result<> CheckInPlace(const OptimizeArguments& arguments) {
+  if (!arguments.is_in_place) return {};
+  if (IsOnHub(arguments.input))
+    return Fail(Reason::kOptionInvalid, "--in-place cannot replace a model on the Hub; give -o OUT");
+  std::error_code ignored;
+  if (arguments.output.empty() || fs::equivalent(arguments.input, arguments.output, ignored)) return {};
+  return Fail(Reason::kOptionInvalid,
+              "--in-place replaces the input, and another output is given; leave one of them out");
+}
+
 }  // namespace
 
 Result<> RunOptimize(const OptimizeArguments& arguments) {
-  std::error_code ignored;
-  if (arguments.is_in_place && !arguments.output.empty() &&
-      !fs::equivalent(arguments.input, arguments.output, ignored)) {
-    return Fail(Reason::kOptionInvalid,
-                "--in-place replaces the input, and another output is given; leave one of them out");
-  }
+  WHITTLE_TRY(CheckInPlace(arguments));
+  if (IsOnHub(arguments.output))
+    return Fail(Reason::kOptionInvalid, "Whittle does not upload to the Hub; give a local path as the output");
   const Deadline deadline(arguments.server.address.empty() ? arguments.server.connection.timeout : std::nullopt,
                           Abandon);
-  client::Request request{.input = arguments.input,
+  // A model that cannot be fetched fails its job, and so reaches the report.
+  const Result<fs::path> input = Locate(arguments.input, !arguments.is_quiet, deadline.stop_token());
+  EventSocket listener(arguments.event_socket);
+  client::Request request{.input = input.value_or(arguments.input),
                           .output = arguments.is_in_place ? arguments.input : arguments.output,
                           .options = arguments.options,
                           .wants_digests = !arguments.reports.empty(),
                           .request_id = arguments.request_id,
                           .sample = arguments.sample,
                           .is_in_place = arguments.is_in_place,
+                          .on_event = std::bind_front(&EventSocket::Send, &listener),
                           .publisher = std::make_shared<client::Publisher>(deadline.stop_token()),
+                          .may_omit_digests = arguments.reports.empty(),
                           .stop_token = deadline.stop_token()};
+  std::error_code ignored;
   const bool is_folder = fs::is_directory(request.input, ignored);
   // transformers.js derives the names of a model's data files.
   const bool has_variants = !request.options.variants().empty();
   if ((is_folder || request.is_in_place) && !has_variants && request.options.weights() == v1::WEIGHTS_UNSPECIFIED)
     request.options.set_weights(v1::WEIGHTS_SAME);
   std::vector<fs::path> inputs = FurtherInputsOf(request, arguments.server);
-  for (const fs::path& input : inputs) request.publisher->Protect(input);
+  for (const fs::path& path : inputs) request.publisher->Protect(path);
   inputs.push_back(request.input);
   const ReportFiles reports = WHITTLE_TRY(ReportFiles::Check(
       arguments.reports, {.inputs = inputs, .output = request.output, .is_folder = is_folder || has_variants}));
-  const client::Optimizer optimize = ChooseOptimizer(arguments.server, *arguments.catalogue, deadline);
+  const client::Optimizer optimize =
+      input ? ChooseOptimizer(arguments.server, *arguments.catalogue, deadline)
+            : [&](const client::Request& /*request*/) { return std::unexpected(deadline.Explain(input.error())); };
   if (is_folder) return OptimizeMany(arguments, request, optimize, deadline, reports);
   return OptimizeOne(arguments, request, optimize, reports);
 }

@@ -158,7 +158,7 @@ void DeclareInterfaceFlags(CLI::App& command, v1::Options& options) {
   AddRepeated(command, "--bind", options, AddBinding, "Make an input a constant")->type_name("NAME=FILE.npy");
   AddNames(command, "--inputs", *options.mutable_inputs(), "Cut the graph: make these values inputs");
   AddNames(command, "--outputs", *options.mutable_outputs(), "Cut the graph: make these values the outputs");
-  AddNames(command, "--unused-output", *options.mutable_unused_output(), "Drop these outputs");
+  AddNames(command, "--unused-output", *options.mutable_unused_output(), "Drop these outputs; * and ? work");
   AddNames(command, "--keep", *options.mutable_keep(), "Make this value survive under its name")
       ->allow_extra_args(false);
   AddSwitch(command, "--last-token", options, &v1::Options::set_last_token,

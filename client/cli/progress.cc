@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kWipeLine = "\r\x1b[K";
 constexpr auto kRedrawInterval = std::chrono::milliseconds(100);
-constexpr int64_t kBarWidth = 30;
+constexpr int64_t kBarWidth = 20;
 
 }  // namespace
 
@@ -28,7 +28,9 @@ void ProgressLine::Show(const v1::Event& event) {
   if (const v1::Progress& progress = event.progress(); event.has_progress()) {
     const std::string steps =
         fmt::format(": run {}, on inputs {} of {}", progress.run(), progress.trial(), progress.trials());
-    Draw(variant + ToFlagValue(progress.stage()) + (progress.run() > 0 ? steps : ""));
+    const std::string place = fmt::format(", in place {}", progress.queue_position());
+    Draw(variant + ToFlagValue(progress.stage()) + (progress.run() > 0 ? steps : "") +
+         (progress.queue_position() > 0 ? place : ""));
   }
   if (!event.has_pass_statistics()) return;
   const v1::PassStatistics& pass = event.pass_statistics();
@@ -37,10 +39,13 @@ void ProgressLine::Show(const v1::Event& event) {
 }
 
 void ProgressLine::Show(client::Direction direction, int64_t done_bytes, int64_t total_bytes) {
+  ShowBar(direction == client::Direction::kUpload ? "uploading" : "downloading", done_bytes, total_bytes);
+}
+
+void ProgressLine::ShowBar(const std::string& label, int64_t done_bytes, int64_t total_bytes) {
   if (since_drawn_.elapsed() < kRedrawInterval || total_bytes <= 0) return;
   const std::string bar(kBarWidth * done_bytes / total_bytes, '#');
-  Draw(fmt::format("{} [{:<{}}] {} of {}", direction == client::Direction::kUpload ? "uploading" : "downloading", bar,
-                   kBarWidth, FormatBytes(done_bytes), FormatBytes(total_bytes)));
+  Draw(fmt::format("{} [{:<{}}] {} of {}", label, bar, kBarWidth, FormatBytes(done_bytes), FormatBytes(total_bytes)));
 }
 
 void ProgressLine::Show(const Error& retried, std::chrono::milliseconds pause) {

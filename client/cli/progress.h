@@ -18,6 +18,7 @@ class ProgressLine {
   void Show(const v1::Event& event);
   void Show(client::Direction direction, int64_t done_bytes, int64_t total_bytes);
   void Show(const Error& retried, std::chrono::milliseconds pause);
+  void ShowBar(const std::string& label, int64_t done_bytes, int64_t total_bytes);
   void Draw(const std::string& text);
 
  private:

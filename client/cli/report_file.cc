@@ -1,14 +1,17 @@
 #include "client/cli/report_file.h"
 
 #include <absl/strings/ascii.h>
+#include <fmt/format.h>
 #include <google/protobuf/json/json.h>
 
 #include <algorithm>
 
+#include "client/cli/commands.h"
 #include "client/cli/html.h"
 #include "client/cli/html_report.h"
 #include "client/directory/contents.h"
 #include "client/files/publication.h"
+#include "core/base/text.h"
 
 namespace whittle::cli {
 namespace {
@@ -99,5 +102,17 @@ Result<> ReportFiles::WriteAll(const Report& report) const {
 Result<> ReportFiles::Write(const v1::Summary& summary) const { return WriteAll(summary); }
 
 Result<> ReportFiles::Write(const v1::FolderReport& report) const { return WriteAll(report); }
+
+Result<> RunRender(const std::string& path) {
+  const auto file = WHITTLE_TRY(client::OpenAttachment(path));
+  const std::string text = WHITTLE_TRY(file->Read(0, file->size()));
+  const auto print = [&](auto report) {
+    if (!google::protobuf::json::JsonStringToMessage(text, &report).ok()) return false;
+    fmt::print("{}", ToHtml(report));
+    return true;
+  };
+  if (print(v1::Summary()) || print(v1::FolderReport())) return {};
+  return Fail(Reason::kOptionInvalid, Quoted(path) + " is no report of this version; give a .json file from --report");
+}
 
 }  // namespace whittle::cli

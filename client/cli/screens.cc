@@ -12,6 +12,7 @@
 #include "core/base/text.h"
 #include "rpc/durations.h"
 #include "rpc/flags.h"
+#include "rpc/sandbox_parts.h"
 
 namespace whittle::cli {
 namespace {
@@ -147,6 +148,26 @@ std::string ClosingLines(const v1::Summary& summary, const std::string& output, 
                      FormatSeconds(SecondsOf(elapsed)));
 }
 
+std::string ClosingLines(const v1::FolderReport& report, const client::Request& request, Duration elapsed) {
+  const std::string time = FormatSeconds(SecondsOf(elapsed));
+  if (request.options.dry_run()) return fmt::format("A dry run: wrote nothing, in {}\n", time);
+  int64_t results = 0;
+  for (const v1::FolderEntry& model : report.models())
+    results += std::ranges::count(ResultsOf(model.summary()), false, &v1::Summary::has_failure);
+  const std::string output = Printable(request.output.string(), kMaxMessageLength);
+  std::string text = request.is_in_place
+                         ? fmt::format("Replaced {} in {}, in {}\n", Counted(results, "model"), output, time)
+                         : fmt::format("Wrote {} to {}, in {}\n", Counted(results, "new model"), output, time);
+  const auto add = [&](std::string_view verb, const auto& paths) {
+    if (!paths.empty())
+      text += fmt::format("{}: {}\n", verb, Printable(fmt::to_string(fmt::join(paths, ", ")), kMaxMessageLength));
+  };
+  add("Copied, not optimized", report.copied_models());
+  add("Updated for the variants", report.edited_files());
+  const int others = report.copied_files() - report.copied_models_size() - report.edited_files_size();
+  return others == 0 ? text : text + fmt::format("Copied {}\n", Counted(others, "other file"));
+}
+
 std::string RewritesScreen(const v1::GetCapabilitiesResponse& capabilities) {
   Table table("ll");
   for (const v1::Rewrite& rewrite : capabilities.rewrites()) {
@@ -166,6 +187,7 @@ std::string StatusScreen(const std::string& server, const v1::GetCapabilitiesRes
   }
   if (capabilities.devices().empty()) table.Add({"OpenCL device", "none"});
   table.Add({"verification", capabilities.requires_verification() ? "of every job" : "on request"});
+  table.Add({"sandbox", Describe(capabilities.sandbox())});
   return table.ToString() + "\n" + LimitsTable(capabilities.limits());
 }
 

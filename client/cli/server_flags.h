@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "client/client.h"
@@ -20,14 +19,5 @@ struct ServerArguments {
 
 // Declares --server, which it returns, and the flags that say how to reach it.
 CLI::Option* DeclareServerFlags(CLI::App& command, ServerArguments& arguments, const std::string& help);
-
-struct Remote {
-  std::function<Result<v1::Summary>(const client::Request& request)> optimize;
-  std::function<Result<v1::GetCapabilitiesResponse>()> describe;
-};
-
-// Loading gRPC takes a third of a small job's time and memory, so only `whittle-remote` links it. In `whittle`, this
-// starts the command again as that program. Call it before anything is printed or written.
-Result<Remote> Connect(const ServerArguments& arguments);
 
 }  // namespace whittle::cli

@@ -18,6 +18,14 @@ Result<DirectoryContents> DirectoryContents::Read(const fs::path& root, bool ent
   return contents;
 }
 
+Result<DirectoryContents> DirectoryContents::ReadModels(const fs::path& folder, bool enters_links,
+                                                        const std::stop_token& stop_token) {
+  // In one spelling, so that the paths of the listing and of the data files compare equal.
+  DirectoryContents contents = WHITTLE_TRY(Read(Resolved(folder), enters_links, stop_token));
+  if (!contents.models().empty()) return contents;
+  return Fail(Reason::kFileMissing, "there is no .onnx file under " + Quoted(folder.string()) + "; check the path");
+}
+
 // `above` holds the folders on the way here, since a link to one of them would lead in a circle.
 Result<> DirectoryContents::List(const fs::path& folder, bool enters_links, std::vector<fs::path> above) {
   const fs::path resolved = Resolved(folder);

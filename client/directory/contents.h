@@ -18,7 +18,11 @@ class DirectoryContents {
   // `root` is resolved. A link to a file is always listed.
   static Result<DirectoryContents> Read(const fs::path& root, bool enters_links,
                                         const std::stop_token& stop_token = {});
+  // For a folder in any spelling, which must hold a model.
+  static Result<DirectoryContents> ReadModels(const fs::path& folder, bool enters_links = true,
+                                              const std::stop_token& stop_token = {});
 
+  const fs::path& root() const { return folders_.front(); }
   const std::vector<fs::path>& folders() const { return folders_; }
   // The .onnx files.
   const std::vector<fs::path>& models() const { return models_; }

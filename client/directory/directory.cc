@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "client/directory/copies.h"
+#include "client/directory/fitting.h"
 #include "client/directory/transformers_js.h"
 #include "client/files/naming.h"
 #include "client/files/result_set.h"
@@ -51,10 +52,14 @@ class DirectoryRun {
     const bool writes = !request_.each.options.dry_run();
     const bool is_in_place = request_.each.is_in_place;
     for (const std::string& path : AttachmentsOf(request_.each)) publisher_->Protect(path);
+    std::vector<fs::path> sources;
+    // Variants that are there already are not the source of others.
+    for (const fs::path& model : contents_.models())
+      (has_variants() && IsVariantOfAnother(model, contents_) ? old_variants_ : sources).push_back(model);
+    std::vector<FittedRequest> requests = WHITTLE_TRY(FitToModels(request_.each, sources));
     if (writes) WHITTLE_TRY(is_in_place ? SurveyFolders() : MakeFolders());
     // Before any job starts, since the names hang on the files that are there.
-    const auto plan = has_variants() ? &DirectoryRun::PlanVariants : &DirectoryRun::Plan;
-    for (const fs::path& model : contents_.models()) std::invoke(plan, this, model);
+    for (FittedRequest& fitted : requests) AddTask(std::move(fitted));
     OptimizeAll();
     if (writes && !is_in_place) CopyTheRest();
     if (is_cut_short_) *report_.mutable_failure() = ToProto(CheckNotCancelled(request_.each.stop_token).error());
@@ -62,8 +67,7 @@ class DirectoryRun {
   }
 
  private:
-  struct Task {
-    Request request;
+  struct Task : FittedRequest {
     Result<DataNames> names;
     v1::Summary* summary;
   };
@@ -107,28 +111,21 @@ class DirectoryRun {
     return {};
   }
 
-  void Plan(const fs::path& model) {
-    Request request = request_.each;
-    request.input = model;
+  Result<DataNames> Plan(Request& request) {
+    const fs::path& model = request.input;
     request.output = Destination(model);
-    request.publisher = publisher_;
     request.options.clear_data_file_name();
     DataNamesRequest asked{.request = request, .input_ranges = contents_.RangesOf(model), .may_give_way = true};
     if (!request.is_in_place)
       asked.find_claim = [&](const std::string& name) { return contents_.FindClaim(DataPathOf(model, name), model); };
     Result<DataNames> names = ChooseDataNames(*publisher_, asked);
     if (names) request.options = names->options;
-    AddTask(std::move(request), std::move(names));
+    return names;
   }
 
-  // Variants that are there already are not the source of others.
-  void PlanVariants(const fs::path& model) {
-    if (IsVariantOfAnother(model, contents_)) return old_variants_.push_back(model);
-    Request request = request_.each;
-    request.input = model;
-    request.output = request.output.empty() ? "" : request.output / FolderOfVariants(model, root_);
-    request.publisher = publisher_;
-    AddTask(std::move(request), ClaimVariants(model).transform([] { return DataNames(); }));
+  Result<DataNames> PlanVariants(Request& request) {
+    request.output = request.output.empty() ? "" : request.output / FolderOfVariants(request.input, root_);
+    return ClaimVariants(request.input).transform([] { return DataNames(); });
   }
 
   // "m.onnx" and "m.ONNX" would give the same files.
@@ -141,10 +138,12 @@ class DirectoryRun {
     return {};
   }
 
-  void AddTask(Request request, Result<DataNames> names) {
+  void AddTask(FittedRequest fitted) {
+    fitted.request.publisher = publisher_;
+    Result<DataNames> names = has_variants() ? PlanVariants(fitted.request) : Plan(fitted.request);
     v1::FolderEntry& entry = *report_.add_models();
-    entry.set_path(Shown(request.input));
-    tasks_.push_back({.request = std::move(request), .names = std::move(names), .summary = entry.mutable_summary()});
+    entry.set_path(Shown(fitted.request.input));
+    tasks_.push_back({std::move(fitted), std::move(names), entry.mutable_summary()});
   }
 
   // In place, a link is replaced before the model that it leads to, or what it gave would hang on timing.
@@ -174,6 +173,7 @@ class DirectoryRun {
           .and_then([&] { return task.names; })
           .and_then([&](const DataNames& /*names*/) { return optimize_(request); });
     });
+    task.WarnOfSkipped(*task.summary);
     if (task.names) WarnOfRenaming(*task.names, *task.summary);
   }
 
@@ -196,11 +196,13 @@ class DirectoryRun {
   }
 
   void CopyModel(const fs::path& model) {
-    if (!has_variants()) return Copy(model, /*yields=*/true);
-    const fs::path folder = request_.each.output / FolderOfVariants(model, root_);
+    const fs::path folder =
+        has_variants() ? request_.each.output / FolderOfVariants(model, root_) : Destination(model).parent_path();
     const Result<> made = MakeFolderLike(model.parent_path(), Resolved(folder));
     if (!made) return Note(model, std::unexpected(made.error()));
+    const int copied_before = report_.copied_files();
     CopyTo(model, folder / model.filename(), /*yields=*/true);
+    if (report_.copied_files() > copied_before) report_.add_copied_models(Shown(model));
   }
 
   // It speaks of the models beside it, and of those in its folder "onnx".
@@ -224,8 +226,15 @@ class DirectoryRun {
       if (is_covered(model)) other_models.push_back(model.filename());
     }
     if (facts.data_files.empty()) return Copy(file, /*yields=*/false);
-    const auto update = [&](const std::string& text) { return UpdateConfig(text, facts, other_models); };
-    Note(file, CopyEdited(*publisher_, file, Destination(file), update).transform([] { return 1; }));
+    bool is_edited = false;
+    const auto update = [&](const std::string& text) {
+      Result<std::string> updated = UpdateConfig(text, facts, other_models);
+      is_edited = updated != text;
+      return updated;
+    };
+    const Result<> copied = CopyEdited(*publisher_, file, Destination(file), update);
+    if (copied && is_edited) report_.add_edited_files(Shown(file));
+    Note(file, copied.transform([] { return 1; }));
   }
 
   void Copy(const fs::path& file, bool yields) { CopyTo(file, Destination(file), yields); }
@@ -284,15 +293,10 @@ v1::Summary OptimizeForReport(Request request, const Optimizer& optimize) {
 
 Result<v1::FolderReport> OptimizeDirectory(const DirectoryRequest& request, const Optimizer& optimize) {
   WHITTLE_TRY(CheckVariantsRequest(request.each));
-  // In one spelling, so that the paths of the listing and of the data files compare equal.
-  const fs::path root = Resolved(request.each.input);
   // In place, a link to a folder would have models replaced elsewhere, or twice.
-  DirectoryContents contents =
-      WHITTLE_TRY(DirectoryContents::Read(root, /*enters_links=*/!request.each.is_in_place, request.each.stop_token));
-  if (contents.models().empty()) {
-    return Fail(Reason::kFileMissing,
-                "there is no .onnx file under " + Quoted(request.each.input.string()) + "; check the path");
-  }
+  DirectoryContents contents = WHITTLE_TRY(DirectoryContents::ReadModels(
+      request.each.input, /*enters_links=*/!request.each.is_in_place, request.each.stop_token));
+  const fs::path root = contents.root();
   return DirectoryRun(request, optimize, root, std::move(contents)).Run();
 }
 

@@ -18,6 +18,17 @@ fs::path WhereIs(const File& file) {
   return fs::read_symlink(LinkTo(file), ignored);
 }
 
+// A snapshot in a Hugging Face cache has links to its repository's blobs, which may link on to those of the whole
+// cache.
+bool IsBlobOfCache(const fs::path& place, const fs::path& model_folder) {
+  for (fs::path folder = model_folder; folder.has_relative_path(); folder = folder.parent_path()) {
+    const fs::path repository = folder.parent_path();
+    if (folder.filename() == "snapshots" && repository.filename().string().contains("s--"))
+      return IsUnder(place, repository / "blobs") || IsUnder(place, repository.parent_path() / "blobs");
+  }
+  return false;
+}
+
 std::unexpected<Error> ChangedMeanwhile(const File& file) {
   return Fail(Reason::kIoError, Quoted(file.label()) + " was replaced while it was being read; try again");
 }
@@ -58,7 +69,8 @@ Result<std::shared_ptr<const File>> InputFiles::Find(const std::string& location
                       : FailFromErrno("open", location);
   }
   const File found(descriptor, 0, location);
-  if (const fs::path place = WhereIs(found); !IsUnder(place, folder) && !IsUnder(place, resolved_folder_))
+  if (const fs::path place = WhereIs(found);
+      !IsUnder(place, folder) && !IsUnder(place, resolved_folder_) && !IsBlobOfCache(place, folder))
     return refuse(Reason::kModelInvalid, "lies outside the model's folder; save the model with its data beside it");
   return File::OpenForReading(LinkTo(found), location);
 }

@@ -20,7 +20,8 @@ class InputFiles {
 
   const std::shared_ptr<const File>& model() const { return model_; }
   // Links are followed, as a Hugging Face cache needs. But a model must not be able to pull any file of the
-  // user's into a result, so the file must end up under the model's folder or that of its resolved path.
+  // user's into a result, so the file must end up under the model's folder or that of its resolved path,
+  // or among the blobs of the cache that the model lies in.
   // A location gives the same file each time, and never one that belongs to the model's successor.
   Result<std::shared_ptr<const File>> OpenData(const std::string& location);
   // Opens each data file that can be opened, and gives what the model names. A broken model is left for its import to

@@ -32,6 +32,8 @@ Result<Parcel> Pack(InputFiles& inputs, const Request& request, const v1::Option
     while (std::ranges::contains(parcel.files, name, &DataFile::location)) name += "_";
     return name;
   };
+  parcel.start.set_reuses_files(true);
+  parcel.start.set_skips_result_digests(request.may_omit_digests && !request.wants_digests);
   parcel.data_file_count = parcel.files.size();
   parcel.files.insert(parcel.files.begin(), {.location = free_name(request.input), .file = inputs.model()});
   size_t next = parcel.files.size();
@@ -120,7 +122,7 @@ Result<v1::Summary> Client::Optimize(const Request& request) const {
   const auto attempt = [&](v1::OptimizerService::Stub& stub, grpc::ClientContext& context) -> Result<grpc::Status> {
     if (!request.request_id.empty()) context.AddMetadata(std::string(kRequestIdHeader), request.request_id);
     ResultSet::Staged staged = WHITTLE_TRY(results->Begin());
-    Download download(request);
+    Download download(request, std::span(parcel.files).first(1 + parcel.data_file_count));
     for (const auto& [variant, files] : results->results())
       download.Expect(variant, staged.Of(variant), ResultNames(parcel, files.options().data_file_name()));
     grpc::Status status = WHITTLE_TRY(Exchange(*stub.OptimizeStream(&context), context, parcel, request, download));

@@ -71,6 +71,8 @@ Result<> Connection::Call(const Attempt& attempt, const OnRetry& on_retry, const
     const std::stop_callback on_stop(stop_token, [&] { context.TryCancel(); });
     if (!options_.token.empty())
       context.AddMetadata(std::string(kAuthorizationHeader), std::string(kBearerPrefix) + options_.token);
+    if (!options_.trace_parent.empty() && FitsHeader(options_.trace_parent))
+      context.AddMetadata(std::string(kTraceParentHeader), options_.trace_parent);
     const grpc::Status status = WHITTLE_TRY(attempt(*v1::OptimizerService::NewStub(channel), context));
     if (channel->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_TRANSIENT_FAILURE) has_answered_ = true;
     if (status.ok()) return {};

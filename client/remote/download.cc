@@ -2,6 +2,8 @@
 
 #include "core/api/options.h"
 #include "core/base/text.h"
+#include "core/onnx/output_segments.h"
+#include "rpc/chunk_digest.h"
 
 namespace whittle::client {
 namespace {
@@ -12,6 +14,10 @@ std::unexpected<Error> BadReply(const std::string& fault) {
 }
 
 }  // namespace
+
+Download::Download(const Request& request, std::span<const DataFile> uploaded) : request_(request) {
+  for (const DataFile& each : uploaded) uploaded_[each.location] = each.file;
+}
 
 void Download::Expect(const std::string& variant, Publication* publication, std::set<std::string> allowed_names) {
   results_[variant] = {.publication = publication, .allowed_names = std::move(allowed_names)};
@@ -27,11 +33,15 @@ Result<> Download::Take(const v1::Event& event) {
   if (event.has_manifest()) return Begin(event.manifest(), result->second);
   if (event.has_chunk()) return Add(event.chunk(), result->second);
   result->second.summary = event.summary();
+  std::optional<Sha256> digest = std::exchange(result->second.chunks_digest, std::nullopt);
+  if (digest && digest->Finish() != event.chunks_sha256()) return BadReply("is damaged");
+  result->second.is_checked = digest.has_value();
   return {};
 }
 
 Result<> Download::Begin(const v1::Manifest& manifest, Expected& result) {
   if (manifest.files().empty() || manifest.files(0).name() != kResultModelName) return BadReply("has no model");
+  if (manifest.reuses_files()) result.chunks_digest.emplace();
   for (const v1::File& file : manifest.files()) {
     if (result.allowed_names.erase(file.name()) == 0)
       return BadReply("has a file that we did not ask for, " + Quoted(file.name()));
@@ -46,13 +56,25 @@ Result<> Download::Add(const v1::Chunk& chunk, Expected& result) {
   const auto found = result.entries.find(chunk.file());
   if (found == result.entries.end()) return BadReply("has a chunk of an unlisted file");
   Entry& entry = found->second;
-  if (std::ssize(chunk.data()) > entry.declared.size_bytes() - entry.file->size())
-    return BadReply("is longer than it said");
-  entry.digest.Add(chunk.data());
-  WHITTLE_TRY(entry.file->Append(chunk.data()));
-  done_bytes_ += std::ssize(chunk.data());
+  if (result.summary) return BadReply("has a chunk after its summary");
+  const int64_t size = chunk.has_reused() ? chunk.reused().size_bytes() : std::ssize(chunk.data());
+  if (size > entry.declared.size_bytes() - entry.file->size()) return BadReply("is longer than it said");
+  AddToDigest(chunk, result.chunks_digest ? *result.chunks_digest : entry.digest);
+  WHITTLE_TRY(chunk.has_reused() ? Reuse(chunk.reused(), *entry.file) : entry.file->Append(chunk.data()));
+  done_bytes_ += size;
   if (request_.on_transfer) request_.on_transfer(Direction::kDownload, done_bytes_, total_bytes_);
   return {};
+}
+
+Result<> Download::Reuse(const v1::FileRange& range, File& target) const {
+  const auto source = uploaded_.find(range.file());
+  if (source == uploaded_.end() || range.offset_bytes() < 0 || range.size_bytes() < 0 ||
+      range.size_bytes() > source->second->size() - range.offset_bytes())
+    return BadReply("points outside the model's files");
+  OutputSegments contents;
+  contents.Append(Bytes(source->second, range.offset_bytes(), range.size_bytes()));
+  target.Reserve(range.size_bytes());
+  return contents.WriteTo(target, request_.stop_token);
 }
 
 Result<v1::Summary> Download::Check(const std::string& variant) {
@@ -63,7 +85,8 @@ Result<v1::Summary> Download::Check(const std::string& variant) {
   if (result.entries.empty() && !request_.options.dry_run()) return BadReply("is incomplete");
   for (auto& [name, entry] : result.entries) {
     if (entry.file->size() != entry.declared.size_bytes()) return BadReply("has too little of " + Quoted(name));
-    if (entry.digest.Finish() != entry.declared.sha256()) return BadReply("has a damaged " + Quoted(name));
+    if (!result.is_checked && entry.digest.Finish() != entry.declared.sha256())
+      return BadReply("has a damaged " + Quoted(name));
   }
   if (request_.options.verify() && !result.summary->has_verification()) return BadReply("has no verdict");
   return *result.summary;

@@ -32,6 +32,7 @@ struct GraphSize {
   int64_t nodes = 0;
   int64_t constants = 0;
   int64_t constant_bytes = 0;
+  int64_t float32_bytes = 0;
 };
 
 struct DeclineStatistics {

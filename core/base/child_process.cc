@@ -34,10 +34,10 @@ int SpawnWith(SpawnRequest& request, int socket, pid_t& process) {
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | (request.has_own_group ? POSIX_SPAWN_SETPGROUP : 0));
 
-  std::vector<char*> arguments;
-  for (std::string& word : request.words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  const int error = posix_spawnp(&process, request.program.c_str(), &actions, &attributes, arguments.data(), environ);
+  const std::vector<char*> arguments = PointersTo(request.words);
+  const std::vector<char*> variables = request.environment ? PointersTo(*request.environment) : std::vector<char*>();
+  const int error = posix_spawnp(&process, request.program.c_str(), &actions, &attributes, arguments.data(),
+                                 request.environment ? variables.data() : environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;
@@ -56,6 +56,13 @@ Result<ChildProcess> Spawn(SpawnRequest request) {
   close(child.socket);
   errno = error;
   return FailFromErrno("start", request.words.front());
+}
+
+std::vector<char*> PointersTo(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 std::string DescribeEnding(int status) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,11 +26,16 @@ struct SpawnRequest {
   bool has_own_group = false;
   // Its standard streams lead nowhere.
   bool is_silent = false;
+  // As in "NAME=VALUE". By default it gets ours.
+  std::optional<std::vector<std::string>> environment;
 };
 
 // Spawns, and never forks: the child must get none of our memory, threads or locks. It has SIGINT and SIGTERM blocked,
 // since it is its parent's business to end it.
 Result<ChildProcess> Spawn(SpawnRequest request);
+
+// The list that exec takes, which ends with a null pointer. It points into the words.
+std::vector<char*> PointersTo(std::vector<std::string>& words);
 
 // A status from waitpid, as in "signal 11, Segmentation fault".
 std::string DescribeEnding(int status);

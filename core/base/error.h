@@ -27,6 +27,7 @@ enum class Reason : uint8_t {
   kQueueFull,
   kSpoolFull,
   kDraining,
+  kDeviceLost,
   kJobTimeLimit,
   kUploadStalled,
   kDownloadStalled,

@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -128,6 +129,10 @@ bool IsHostAndPort(std::string_view address) {
 
 bool HasWord(std::string_view list, std::string_view word) {
   return std::ranges::any_of(std::views::split(list, ' '), [&](auto each) { return std::string_view(each) == word; });
+}
+
+bool MatchesPattern(const std::string& pattern, const std::string& name) {
+  return !name.empty() && (name == pattern || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0);
 }
 
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {

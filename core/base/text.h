@@ -43,6 +43,9 @@ bool IsHostAndPort(std::string_view address);
 // For a list with spaces between its words.
 bool HasWord(std::string_view list, std::string_view word);
 
+// In a pattern, * stands for any text and ? for one character. A name also matches itself.
+bool MatchesPattern(const std::string& pattern, const std::string& name);
+
 // The candidate that is the fewest edits away from `word`, for "did you mean".
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
 

@@ -1,7 +1,6 @@
 #include "core/convert/named_holds.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -11,23 +10,20 @@
 namespace whittle::convert {
 namespace {
 
-bool Matches(const std::string& pattern, const std::string& name) {
-  return !name.empty() && (name == pattern || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0);
-}
-
 // False if nothing matches.
 bool HoldMatches(const Graph& graph, const std::string& pattern, Holds& holds) {
   constexpr const char* kReason = "--keep-precision names it";
   std::vector<const Value*> values = ValuesUnder(graph);
-  std::erase_if(values, [&](const Value* value) { return !Matches(pattern, value->name()); });
+  std::erase_if(values, [&](const Value* value) { return !MatchesPattern(pattern, value->name()); });
   for (size_t slot = 0; slot < graph.ports().size(); ++slot) {
-    if (Matches(pattern, graph.ports()[slot].name)) values.push_back(graph.return_node().input(slot));
+    if (MatchesPattern(pattern, graph.ports()[slot].name)) values.push_back(graph.return_node().input(slot));
   }
   for (const Value* value : values)
     value->producer() != nullptr ? holds.Add(*value->producer(), kReason) : holds.Add(*value, kReason);
   std::vector<const Node*> nodes = NodesUnder(graph, Sealed::kSkip);
-  std::erase_if(
-      nodes, [&](const Node* node) { return !Matches(pattern, node->operation().name) && pattern != node->op_type(); });
+  std::erase_if(nodes, [&](const Node* node) {
+    return !MatchesPattern(pattern, node->operation().name) && pattern != node->op_type();
+  });
   for (const Node* node : nodes) holds.Add(*node, kReason);
   return !values.empty() || !nodes.empty();
 }
@@ -54,7 +50,7 @@ std::set<std::string> UnnamedInterface(const Graph& graph, std::span<const std::
   for (const Value* input : graph.inputs()) names.insert(input->name());
   for (const Port& port : graph.ports()) names.insert(port.name);
   std::erase_if(names, [&](const std::string& name) {
-    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return Matches(pattern, name); });
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return MatchesPattern(pattern, name); });
   });
   return names;
 }

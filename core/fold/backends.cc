@@ -71,8 +71,23 @@ void Backends::DropOpenCl() {
 
 Result<kernels::Backend*> Backends::Place(const kernels::Plan& plan, Device device) {
   if (device == Device::kOpenCl || device == Device::kGpu) return Demand(device);
-  if (device == Device::kAuto && PaysForTransfer(plan)) return Demand(Device::kGpu).value_or(cpu_.get());
-  return cpu_.get();
+  if (device != Device::kAuto || !PaysForTransfer(plan)) return cpu_.get();
+  return expects_gpu_ || (!devices().empty() && devices().front().is_gpu) ? Demand(Device::kGpu) : cpu_.get();
+}
+
+Result<> Backends::TryOpenCl() {
+  constexpr int64_t kCount = 16;
+  const auto read_zeros = [](int64_t /*offset*/, std::span<std::byte> block) {
+    std::ranges::fill(block, std::byte{0});
+    return true;
+  };
+  const kernels::Plan plan{
+      .steps = {{.type = kernels::kF32, .count = kCount, .primitive = kernels::Load{.read = read_zeros}},
+                {.type = kernels::kF64, .count = kCount, .primitive = kernels::Cast{.from = 0}}},
+      .results = {1}};
+  const auto ran =
+      WHITTLE_TRY(Demand(Device::kOpenCl))->Run(plan, [](size_t /*result*/, auto /*block*/) { return true; });
+  return ran ? Result<>() : Fail(Reason::kDeviceUnavailable, Printable(ran.error().message));
 }
 
 }  // namespace whittle

@@ -23,8 +23,15 @@ class Backends {
   // The back end that kOpenCl or kGpu demands.
   Result<kernels::Backend*> Demand(Device device);
 
-  // Where a plan should run. Under kAuto that depends on its size and the machine's devices, never on timing.
+  // Where a plan should run. Under kAuto that depends on its size and the machine's devices, never on timing. It then
+  // fails only if the machine has a GPU, or should have one, and that cannot be used.
   Result<kernels::Backend*> Place(const kernels::Plan& plan, Device device);
+
+  // Runs a small kernel on the first OpenCL device, since a driver may list one that no longer works.
+  Result<> TryOpenCl();
+
+  // The machine had a GPU when the server started.
+  void ExpectGpu() { expects_gpu_ = true; }
 
   // Processes with different numbers take different devices, as far as there are several of the best kind.
   void SetSeat(int seat) { seat_ = seat; }
@@ -39,6 +46,7 @@ class Backends {
   std::unique_ptr<kernels::Backend> opencl_;
   std::optional<std::vector<kernels::OpenClDevice>> devices_;
   int seat_ = 0;
+  bool expects_gpu_ = false;
   bool has_device_failed_ = false;
 };
 

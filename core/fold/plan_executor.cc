@@ -55,21 +55,30 @@ PlanExecutor::PlanExecutor(Backends& backends, Interpreter& interpreter, Device 
       stop_token_(std::move(stop_token)) {}
 
 Result<PlanExecutor::Outcome> PlanExecutor::Run(const kernels::Plan& plan, int64_t nodes) {
-  kernels::Backend* backend = WHITTLE_TRY(backends_.Place(plan, device_));
-  Outcome outcome = WHITTLE_TRY(RunOn(*backend, plan, nodes));
+  const Result<kernels::Backend*> backend = backends_.Place(plan, device_);
+  if (!backend && device_ == Device::kAuto && backend.error().reason == Reason::kDeviceUnavailable) {
+    backends_.DropOpenCl();
+    return GiveUpDevice("the GPU is gone, or cannot be opened", plan, nodes);
+  }
+  Outcome outcome = WHITTLE_TRY(RunOn(*WHITTLE_TRY(backend), plan, nodes));
   if (outcome || outcome.error().kind == Kind::kData) return outcome;
+  if (outcome.error().kind == Kind::kDevice) {
+    const std::string cause = "the OpenCL device failed: " + Printable(outcome.error().message);
+    backends_.DropOpenCl();
+    if (device_ == Device::kAuto) return GiveUpDevice(cause, plan, nodes);
+    return Fail(Reason::kDeviceUnavailable, cause + "; use --device cpu");
+  }
+  if (device_ != Device::kAuto) return outcome;
+  if (!std::exchange(has_warned_of_size_, true))
+    observer_.OnWarning(
+        {.code = "DEVICE_TOO_SMALL", .message = "some weights do not fit the GPU, so the CPU computes them"});
+  return RunOn(backends_.cpu(), plan, nodes);
+}
 
-  const bool device_failed = outcome.error().kind == Kind::kDevice;
-  const std::string cause = "the OpenCL device failed: " + Printable(outcome.error().message);
-  if (device_failed) backends_.DropOpenCl();
-  if (device_ != Device::kAuto) {
-    if (device_failed) return Fail(Reason::kDeviceUnavailable, cause + "; use --device cpu");
-    return outcome;
-  }
-  if (device_failed) {
-    observer_.OnWarning({.code = "DEVICE_FAILED", .message = cause + "; the CPU does the rest"});
-    device_ = Device::kCpu;
-  }
+Result<PlanExecutor::Outcome> PlanExecutor::GiveUpDevice(const std::string& cause, const kernels::Plan& plan,
+                                                         int64_t nodes) {
+  observer_.OnWarning({.code = "DEVICE_FAILED", .message = cause + "; the CPU does the rest"});
+  device_ = Device::kCpu;
   return RunOn(backends_.cpu(), plan, nodes);
 }
 

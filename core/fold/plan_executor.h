@@ -29,11 +29,13 @@ class PlanExecutor {
   std::vector<FoldStatistics> TakeStatistics() { return std::exchange(statistics_, {}); }
 
  private:
+  Result<Outcome> GiveUpDevice(const std::string& cause, const kernels::Plan& plan, int64_t nodes);
   Result<Outcome> RunOn(kernels::Backend& backend, const kernels::Plan& plan, int64_t nodes);
 
   Backends& backends_;
   Interpreter& interpreter_;
   Device device_;
+  bool has_warned_of_size_ = false;
   Scratch scratch_;
   Observer& observer_;
   std::stop_token stop_token_;

@@ -81,9 +81,13 @@ class Cutter {
     const std::vector<std::string_view> old_names(std::from_range, std::views::transform(graph_.ports(), &Port::name));
     std::vector<std::string> names =
         options.outputs.empty() ? std::vector<std::string>(old_names.begin(), old_names.end()) : options.outputs;
-    for (const std::string& name : options.unused_outputs) {
-      if (std::erase(names, name) == 0 && !std::ranges::contains(old_names, name))
-        return Unknown("output", name, old_names);
+    for (const std::string& pattern : options.unused_outputs) {
+      // A name such as "y[0]" means that output alone, if there is one.
+      const bool is_name = std::ranges::contains(names, pattern) || std::ranges::contains(old_names, pattern);
+      const auto is_meant = [&](const std::string& name) {
+        return is_name ? name == pattern : MatchesPattern(pattern, name);
+      };
+      if (std::erase_if(names, is_meant) == 0) WHITTLE_TRY(CheckMatchesOutput(graph_, pattern));
     }
     std::vector<Port> ports;
     std::vector<const Value*> values;
@@ -124,6 +128,12 @@ class Cutter {
 };
 
 }  // namespace
+
+Result<> CheckMatchesOutput(const Graph& graph, const std::string& pattern) {
+  if (std::ranges::any_of(graph.ports(), [&](const Port& port) { return MatchesPattern(pattern, port.name); }))
+    return {};
+  return Unknown("output", pattern, {std::from_range, std::views::transform(graph.ports(), &Port::name)});
+}
 
 Result<> Cut(Model& model, const Model& analysed, const Options& options) {
   return Cutter(model, analysed).Run(options);

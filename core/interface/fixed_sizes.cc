@@ -86,10 +86,9 @@ std::set<std::string> DimensionNames(const Graph& graph) {
 
 // A name that --input-shape fixes in one input is fixed in all.
 Result<Ranges> RangesOf(const Graph& graph, const Options& options) {
-  const std::set<std::string> names = DimensionNames(graph);
   Ranges ranges;
   for (const DimRange& dim : options.dims) {
-    if (!names.contains(dim.name)) return Unknown("input dimension", dim.name, names);
+    WHITTLE_TRY(CheckFits(graph, dim));
     WHITTLE_TRY(Narrow(ranges, dim.name, {.low = dim.min, .high = dim.max}));
   }
   for (const InputShape& wanted : options.input_shapes) {
@@ -191,6 +190,16 @@ std::optional<Append> AppendAt(const Graph& graph, size_t slot) {
 }
 
 }  // namespace
+
+Result<> CheckFits(const Graph& graph, const DimRange& dim) {
+  const std::set<std::string> names = DimensionNames(graph);
+  return names.contains(dim.name) ? Result<>() : Unknown("input dimension", dim.name, names);
+}
+
+Result<> CheckFits(const Graph& graph, const InputShape& shape) {
+  WHITTLE_TRY(FindInput(graph, shape));
+  return {};
+}
 
 Result<> FixSizes(Model& model, const Options& options) {
   Ranges ranges = WHITTLE_TRY(RangesOf(model.graph(), options));

@@ -9,6 +9,10 @@ namespace whittle {
 
 inline bool FixesSizes(const Options& options) { return !options.dims.empty() || !options.input_shapes.empty(); }
 
+// Whether the model has what the flag names.
+Result<> CheckFits(const Graph& graph, const DimRange& dim);
+Result<> CheckFits(const Graph& graph, const InputShape& shape);
+
 // Narrows the inputs' types and declarations, before anything is inferred. A range is noted in the metadata.
 Result<> FixSizes(Model& model, const Options& options);
 

@@ -83,6 +83,12 @@ bool Graph::Encloses(const Graph& other) const {
   return graph == this;
 }
 
+const Graph& CommonGraph(const Graph& first, const Graph& second) {
+  const Graph* common = &first;
+  while (!common->Encloses(second)) common = common->owner()->graph();
+  return *common;
+}
+
 std::vector<const Node*> NodesUnder(const Graph& graph, Sealed sealed) {
   std::vector<const Node*> nodes;
   CollectNodes(graph, sealed, nodes);

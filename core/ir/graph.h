@@ -277,6 +277,8 @@ enum class Sealed : uint8_t { kSkip, kInclude };
 std::vector<const Node*> NodesUnder(const Graph& graph, Sealed sealed);
 // The graph and those inside it, outermost first.
 std::vector<const Graph*> GraphsUnder(const Graph& graph, Sealed sealed);
+// The innermost graph that encloses both. They must lie in one model or function.
+const Graph& CommonGraph(const Graph& first, const Graph& second);
 
 // Names a node in a message, as in "Gather 'embed'".
 std::string Describe(const Node& node);

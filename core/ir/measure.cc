@@ -35,6 +35,13 @@ int64_t StoredBytes(const Node& constant) {
   return tensor == nullptr ? 0 : tensor->byte_size();
 }
 
+bool IsFloat32(const Value& value) { return value.dtype() == DType::kFloat; }
+
+bool IsFloat32(const Node& constant) {
+  const auto* tensor = constant.attribute<Tensor>("value");
+  return tensor != nullptr && tensor->dtype() == DType::kFloat;
+}
+
 }  // namespace
 
 GraphSize Measure(const Model& model) {
@@ -42,6 +49,7 @@ GraphSize Measure(const Model& model) {
   const auto count_constant = [&](const auto& holder) {
     ++size.constants;
     size.constant_bytes += StoredBytes(holder);
+    if (IsFloat32(holder)) size.float32_bytes += StoredBytes(holder);
   };
   for (const Graph* graph : AllGraphs(model)) {
     size.nodes += CountCopies(model, *graph);

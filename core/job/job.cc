@@ -63,7 +63,7 @@ class JobRun {
  private:
   Result<Summary> ProduceVariants(Producer& shared) {
     if (shared.summary().options.verifies) WHITTLE_TRY(VerifyLossless(shared));
-    if (job_.digests == Digests::kOfAll) WHITTLE_TRY(HashInputs(shared.working(), shared.summary().input));
+    if (job_.wants_digests) WHITTLE_TRY(HashInputs(shared.working(), shared.summary().input));
     Summary all{
         .version = shared.summary().version, .options = shared.summary().options, .input = shared.summary().input};
     for (size_t place = 0; place < job_.options.variants.size(); ++place) {
@@ -136,23 +136,30 @@ class JobRun {
     return encoded;
   }
 
-  // A dry run that `needs_files` has them in the scratch file.
+  // A job that creates no files, and `needs_files`, has them in the scratch file.
   Result<NamedFiles> Export(Producer& producer, const EncodedModel& encoded, bool needs_files) {
     const Stopwatch stopwatch;
     Summary& summary = producer.summary();
     const bool is_dry_run = summary.options.is_dry_run;
     std::vector<std::future<Result<>>> hashed;
-    if (job_.digests == Digests::kOfAll && summary.variant.empty())
+    if (job_.wants_digests && summary.variant.empty())
       hashed.push_back(
           Alongside(producer.working().size_bytes, [&] { return HashInputs(producer.working(), summary.input); }));
-    if (job_.digests != Digests::kNone && !is_dry_run)
+    if (job_.wants_digests && !is_dry_run)
       hashed.push_back(Alongside(encoded.size_bytes, [&] { return HashResults(encoded, summary.output); }));
     NamedFiles files;
-    if (!is_dry_run) files = WHITTLE_TRY(WriteFiles(encoded, job_.create_file, job_.stop_token));
-    if (is_dry_run && needs_files) files = WHITTLE_TRY(WriteToScratch(encoded, job_));
+    if (!is_dry_run && job_.create_file) files = WHITTLE_TRY(WriteFiles(encoded, job_.create_file, job_.stop_token));
+    if (!is_dry_run && job_.take_file) WHITTLE_TRY(HandOver(encoded, summary.output));
+    if (files.empty() && needs_files) files = WHITTLE_TRY(WriteToScratch(encoded, job_));
     for (std::future<Result<>>& each : hashed) WHITTLE_TRY(each.get());
     summary.export_duration += stopwatch.elapsed();
     return files;
+  }
+
+  Result<> HandOver(const EncodedModel& encoded, ModelSummary& summary) const {
+    for (auto&& [file, result] : std::views::zip(summary.files, encoded.files))
+      file.sha256 = WHITTLE_TRY(job_.take_file(result.contents));
+    return {};
   }
 
   Result<> HashInputs(const ImportedModel& input, ModelSummary& summary) const {

@@ -12,11 +12,10 @@
 #include "core/base/file.h"
 #include "core/fold/backends.h"
 #include "core/onnx/import.h"
+#include "core/onnx/output_segments.h"
 #include "core/pipeline/catalogue.h"
 
 namespace whittle {
-
-enum class Digests : uint8_t { kNone, kOfResults, kOfAll };
 
 struct Job {
   Options options;
@@ -25,12 +24,15 @@ struct Job {
   // Makes the empty file for a result: first kResultModelName, then each data file. Not called in a dry run. With
   // variants, the files are those of the one that the observer has last heard of.
   std::function<Result<std::shared_ptr<File>>(const std::string& name, int64_t size_bytes)> create_file;
+  // In place of `create_file`, for a caller that can send what the job left untouched from where it lies. It gives the
+  // SHA-256 of the contents.
+  std::function<Result<std::string>(const OutputSegments& contents)> take_file;
   std::shared_ptr<File> scratch;  // Empty, for the large tensors that the job makes.
   // Opens a file that the options name, such as the sample or a bound array.
   OpenDataFile open_attachment;
   // Sees the model before any work is spent on it, and may refuse it. Optional.
   std::function<Result<>(const Model& model)> admit_model;
-  Digests digests = Digests::kNone;
+  bool wants_digests = false;  // Of the input's files and the result's.
   const Catalogue* catalogue = &AllPasses();
   // A request to stop ends the job with CANCELLED.
   std::stop_token stop_token;

@@ -62,6 +62,9 @@ Result<> Producer::Import() {
   export_options_ = {.weights = summary_.options.weights,
                      .data_file_name = summary_.options.data_file_name,
                      .max_bytes = working_.size_bytes + growth_limit};
+  // In a larger model, what value_info adds does not show.
+  constexpr int64_t kSmallModelBytes = 1 << 20;
+  if (working_.size_bytes < kSmallModelBytes) export_options_.max_bytes_with_new_declarations = working_.size_bytes;
   summary_.input = {.size = Measure(*working_.model), .op_counts = CountOps(*working_.model)};
   summary_.input.files.push_back({.name = Printable(job_.model->label()), .size_bytes = job_.model->size()});
   for (const DataFile& data : working_.data_files) {

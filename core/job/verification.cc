@@ -70,7 +70,7 @@ JobVerifier::JobVerifier(const Job& job, ImportedModel analysed, runtime::ModelF
                  .analysed = *analysed_.model,
                  .sample = std::move(sample),
                  .options = job.options,
-                 .is_own_result = job.create_file != nullptr,
+                 .is_own_result = job.create_file || job.take_file,
                  .stop_token = job.stop_token}) {}
 
 bool JobVerifier::IsResultFaulty(const Verification& verification) const {

@@ -93,11 +93,17 @@ class NodeNames {
   std::unordered_map<std::string, int> last_suffix_;
 };
 
+// How much value_info of inferred types is written.
+struct Declaring {
+  int64_t room_bytes = 0;
+  bool adds_values = true;  // To those that the input declared.
+};
+
 class Encoder {
  public:
   Encoder(const Model& model, const Names& names, const Storage& storage, const ExportOptions& options,
-          int64_t value_info_room)
-      : model_(model), names_(names), tensors_(storage, options), value_info_room_(value_info_room) {}
+          Declaring declaring)
+      : model_(model), names_(names), tensors_(storage, options), declaring_(declaring) {}
 
   EncodedModel Encode() {
     const ModelHeader& header = model_.header();
@@ -199,18 +205,18 @@ class Encoder {
 
   void AppendValueInfo(const Value& value, OutputSegments& graph) {
     const Declaration& declaration = value.declaration();
+    const bool was_declared = !declaration.serialized.empty() || declaration.type.is_complete();
     // Where we inferred nothing, a runtime may need the declaration, so it never gives way.
     if (value.facts().is_declared || !value.type().is_complete()) {
-      if (!declaration.serialized.empty() || declaration.type.is_complete()) {
+      if (was_declared)
         graph.AppendField(GraphProto::kValueInfoFieldNumber, DeclaredInfo(names_.Of(value), declaration));
-      }
       return;
     }
-    if (value_info_room_ <= 0) return;
+    if (declaring_.room_bytes <= 0 || !(declaring_.adds_values || was_declared || !declaration.notes.empty())) return;
     constexpr int64_t kMaxHeaderLength = 6;
     const std::string info = ValueInfo(names_.Of(value), TypeToDeclare(value), declaration.notes);
-    value_info_room_ -= std::ssize(info) + kMaxHeaderLength;
-    if (value_info_room_ >= 0) graph.AppendField(GraphProto::kValueInfoFieldNumber, info);
+    declaring_.room_bytes -= std::ssize(info) + kMaxHeaderLength;
+    if (declaring_.room_bytes >= 0) graph.AppendField(GraphProto::kValueInfoFieldNumber, info);
   }
 
   void AppendNodes(const Graph& graph, int field, OutputSegments& segments) {
@@ -265,19 +271,22 @@ class Encoder {
   const Model& model_;
   const Names& names_;
   TensorWriter tensors_;
-  int64_t value_info_room_;
+  Declaring declaring_;
 };
 
 EncodedModel EncodeWithin(const Model& model, const Names& names, Weights weights, const ExportOptions& options) {
   Storage storage{.weights = weights};
-  const auto encode = [&](int64_t value_info_room) {
-    return Encoder(model, names, storage, options, value_info_room).Encode();
+  bool adds_values = true;
+  const auto encode = [&](int64_t room_bytes) {
+    return Encoder(model, names, storage, options, {.room_bytes = room_bytes, .adds_values = adds_values}).Encode();
   };
-  Encoder first(model, names, storage, options, kUnlimited);
+  Encoder first(model, names, storage, options, {.room_bytes = kUnlimited});
   EncodedModel full = first.Encode();
   storage.shared = first.FindSharedRanges();
   if (!options.declares_inferred_types) return encode(0);
   if (!storage.shared.empty()) full = encode(kUnlimited);
+  adds_values = full.size_bytes <= options.max_bytes_with_new_declarations;
+  if (!adds_values) full = encode(kUnlimited);
   if (full.size_bytes <= options.max_bytes) return full;
   EncodedModel bare = encode(0);
   if (bare.size_bytes > options.max_bytes) {

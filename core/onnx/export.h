@@ -19,6 +19,8 @@ struct ExportOptions {
   // Inferred value_info, and then padding, are written only as far as they keep EncodedModel::size_bytes within this.
   int64_t max_bytes = std::numeric_limits<int64_t>::max();
   bool declares_inferred_types = true;
+  // Values that the input left undeclared get a value_info only if the whole then stays within this.
+  int64_t max_bytes_with_new_declarations = std::numeric_limits<int64_t>::max();
 };
 
 struct EncodedFile {

@@ -15,10 +15,13 @@ namespace whittle {
 // before a weight has been read.
 class OutputSegments {
  public:
+  using Segment = std::variant<std::string, Bytes>;
+
   OutputSegments() = default;
   explicit OutputSegments(std::string_view text) { Append(text); }
 
   int64_t size() const { return size_; }
+  const std::vector<Segment>& segments() const { return segments_; }
 
   void Append(std::string_view text);
   void Append(const Bytes& bytes);
@@ -33,7 +36,7 @@ class OutputSegments {
  private:
   void AppendFieldHeader(int number, int64_t length);
 
-  std::vector<std::variant<std::string, Bytes>> segments_;
+  std::vector<Segment> segments_;
   int64_t size_ = 0;
 };
 

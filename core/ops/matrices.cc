@@ -15,18 +15,13 @@ std::unexpected<std::string> Mismatch(const Shape& a, const Shape& b) {
   return std::unexpected("it cannot multiply " + ToString(a) + " by " + ToString(b));
 }
 
-Shape LeadingAxes(const Shape& shape) { return {shape.begin(), shape.end() - (shape.size() > 1 ? 2 : 1)}; }
-
 Inferred InferMatMul(const Node& node) {
   if (node.input(0)->shape() == nullptr || node.input(1)->shape() == nullptr) return Gives(node, std::nullopt);
   const Shape& a = *node.input(0)->shape();
   const Shape& b = *node.input(1)->shape();
   if (a.empty() || b.empty() || ProvablyDifferent(a.back(), b.size() > 1 ? b.end()[-2] : b.back()))
     return Mismatch(a, b);
-  Shape shape = WHITTLE_TRY(BroadcastShapes(LeadingAxes(a), LeadingAxes(b)));
-  if (a.size() > 1) shape.push_back(a.end()[-2]);
-  if (b.size() > 1) shape.push_back(b.back());
-  return Gives(node, std::move(shape));
+  return Gives(node, WHITTLE_TRY(ProductShape(a, b)));
 }
 
 Equalities MatMulEqualities(const Node& node) {

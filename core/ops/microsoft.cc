@@ -36,11 +36,8 @@ Inferred InferGatherBlockQuantized(const Node& node) {
 // As for a MatMul, but what is odd stays unknown, since no standard says that it must fail.
 Inferred InferMatrixProduct(DType dtype, const Shape* a, const Shape* b) {
   if (a == nullptr || b == nullptr || a->size() < 2 || b->size() < 2) return Gives(dtype, std::nullopt);
-  const auto leading = BroadcastShapes({a->begin(), a->end() - 2}, {b->begin(), b->end() - 2});
-  if (!leading) return Gives(dtype, std::nullopt);
-  Shape shape = *leading;
-  shape.append_range(Shape{a->end()[-2], b->back()});
-  return Gives(dtype, std::move(shape));
+  const auto shape = ProductShape(*a, *b);
+  return Gives(dtype, shape ? std::optional(*shape) : std::nullopt);
 }
 
 Inferred InferFusedMatMul(const Node& node) {

@@ -26,6 +26,14 @@ std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b
   return result;
 }
 
+std::expected<Shape, std::string> ProductShape(const Shape& a, const Shape& b) {
+  const auto leading = [](const Shape& all) { return all.size() > 2 ? Shape(all.begin(), all.end() - 2) : Shape(); };
+  Shape shape = WHITTLE_TRY(BroadcastShapes(leading(a), leading(b)));
+  if (a.size() > 1) shape.push_back(a.end()[-2]);
+  if (b.size() > 1) shape.push_back(b.back());
+  return shape;
+}
+
 std::expected<std::optional<Shape>, std::string> ShapeFrom(const Value* sizes) {
   auto elements = ElementsOf(sizes);
   if (!elements) return OfRank(KnownLength(sizes));

@@ -25,6 +25,9 @@ std::optional<Shape> OfRank(std::optional<size_t> rank);
 // Multidirectional broadcasting.
 std::expected<Shape, std::string> BroadcastShapes(const Shape& a, const Shape& b);
 
+// Of a matrix product, as NumPy has it. Neither is a scalar. The inner sizes are not compared.
+std::expected<Shape, std::string> ProductShape(const Shape& a, const Shape& b);
+
 // The shape that a small vector of sizes stands for.
 std::expected<std::optional<Shape>, std::string> ShapeFrom(const Value* sizes);
 

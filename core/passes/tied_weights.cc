@@ -65,12 +65,10 @@ Result<Copies> CopiesOfFirst(std::span<const Value* const> alike) {
   return copies;
 }
 
-const Graph& CommonGraph(const Copies& copies) {
+const Graph& HomeOf(const Copies& copies) {
   const Graph* common = copies.equal.front()->graph();
   for (const auto* values : {&copies.equal, &copies.transposed}) {
-    for (const Value* value : *values) {
-      while (!common->Encloses(*value->graph())) common = common->owner()->graph();
-    }
+    for (const Value* value : *values) common = &CommonGraph(*common, *value->graph());
   }
   return *common;
 }
@@ -83,7 +81,7 @@ void ReplaceAll(Model& model, std::span<const Value* const> copies, const Value&
 }
 
 void StoreOnce(Model& model, const Copies& copies) {
-  const Graph& home = CommonGraph(copies);
+  const Graph& home = HomeOf(copies);
   const Value& kept = model.NewConstant(copies.equal.front()->name(), *copies.equal.front()->contents());
   model.Insert(kept, home);
   ReplaceAll(model, copies.equal, kept);

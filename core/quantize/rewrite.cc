@@ -73,9 +73,7 @@ class Rewriter {
   void Store(size_t number) {
     const std::vector<Site>& sites = plan_.weights[number].sites;
     const Graph* home = nodes_[sites.front().node->id()]->graph();
-    for (const Site& site : sites) {
-      while (!home->Encloses(*nodes_[site.node->id()]->graph())) home = home->owner()->graph();
-    }
+    for (const Site& site : sites) home = &CommonGraph(*home, *nodes_[site.node->id()]->graph());
     stored_.try_emplace(number, *model_, *home, plan_, number, forms_[number], encoder_.Get(number, forms_[number]));
   }
 

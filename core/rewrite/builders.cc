@@ -36,6 +36,13 @@ const Node& EmitSplit(Patch& patch, const Value& x, int64_t axis, const Ints& si
   return patch.Emit(std::move(split), {&x}, sizes.size());
 }
 
+const Value& EmitSlice(Patch& patch, const Value& x, int64_t axis, int64_t start, int64_t end) {
+  if (patch.opset() < kSliceInputs)
+    return patch.Emit(Op::kSlice, {&x}, {{"starts", Ints{start}}, {"ends", Ints{end}}, {"axes", Ints{axis}}});
+  return patch.Emit(Op::kSlice,
+                    {&x, &IntsConstant(patch, {start}), &IntsConstant(patch, {end}), &IntsConstant(patch, {axis})});
+}
+
 const Value& EmitReduce(Patch& patch, Op op, const Value& x, const Ints& axes) {
   const Attribute drops{.name = "keepdims", .value = int64_t{0}};
   if (patch.opset() < (op == Op::kReduceSum ? kAxesInput : kReduceAxesInput))

@@ -20,6 +20,7 @@ const Node& FirstPositionAfter(const Value& value, const Graph& graph);
 // Squeeze or Unsqueeze.
 const Value& EmitWithAxes(Patch& patch, Op op, const Value& x, const Ints& axes);
 const Node& EmitSplit(Patch& patch, const Value& x, int64_t axis, const Ints& sizes);
+const Value& EmitSlice(Patch& patch, const Value& x, int64_t axis, int64_t start, int64_t end);
 // A Reduce operator that drops its axes.
 const Value& EmitReduce(Patch& patch, Op op, const Value& x, const Ints& axes);
 const Value& EmitReshape(Patch& patch, const Value& x, const Ints& target);

@@ -8,8 +8,8 @@
 #include "core/ops/op_def.h"
 #include "core/ops/slicing.h"
 #include "core/ops/views.h"
+#include "core/rewrite/builders.h"
 #include "core/rewrite/matching.h"
-#include "core/rewrite/slice_builder.h"
 #include "core/rules/rules.h"
 
 namespace whittle::rules {

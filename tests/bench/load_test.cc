@@ -33,6 +33,7 @@ struct Part {
 };
 
 constexpr auto kParts = std::to_array<Part>({{"soak", Soak},
+                                             {"fairness", MeasureFairness},
                                              {"cancel", MeasureCancellation},
                                              {"scaling", MeasureScaling},
                                              {"latency", MeasureLatency},
@@ -42,7 +43,7 @@ int Main(const std::vector<std::string_view>& names) {
   if (std::ranges::contains(names, "--echo")) ServeEcho();
   if (!std::ranges::all_of(names,
                            [](std::string_view name) { return std::ranges::contains(kParts, name, &Part::name); })) {
-    fmt::println(stderr, "usage: ./run bench load [soak] [cancel] [scaling] [latency] [streaming]");
+    fmt::println(stderr, "usage: ./run bench load [soak] [fairness] [cancel] [scaling] [latency] [streaming]");
     return 2;
   }
   Scorecard card;

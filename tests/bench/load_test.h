@@ -21,6 +21,7 @@ class Scorecard {
 };
 
 void Soak(Scorecard& card);
+void MeasureFairness(Scorecard& card);
 void MeasureCancellation(Scorecard& card);
 void MeasureScaling(Scorecard& card);
 void MeasureLatency(Scorecard& card);

@@ -94,3 +94,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: The spool of a is 95% full.}
+
+  - name: a device goes, and comes back
+    interval: 1m
+    input_series:
+      - {series: 'whittle_device_lost{instance="a"}', values: 0x9 1x9 0x9}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: WhittleDeviceLost}
+      - eval_time: 15m
+        alertname: WhittleDeviceLost
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a has lost its OpenCL device.}
+      - {eval_time: 25m, alertname: WhittleDeviceLost}
+
+  - name: a node has an old kernel
+    interval: 1m
+    input_series:
+      - {series: 'whittle_sandbox_enforced{instance="a", part="files"}', values: 1x20}
+      - {series: 'whittle_sandbox_enforced{instance="a", part="signals"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: WhittleSandboxIncomplete}
+      - eval_time: 10m
+        alertname: WhittleSandboxIncomplete
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, part: signals}
+            exp_annotations: {summary: The workers of a have no limit on signals.}

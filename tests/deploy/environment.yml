@@ -1,12 +1,14 @@
-# The real programs that `./run test deploy` tries Whittle against. buildah, debootstrap and Prometheus are Debian's.
+# The real programs that `./run test deploy` tries Whittle against. buildah, containerd, debootstrap and Prometheus are Debian's.
 name: whittle-deploy
 channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - auditwheel=6.6.0
   - bubblewrap=0.11.1
   - etcd=3.4.16
   - kubernetes-client=1.34.3
+  - kubernetes-node=1.34.3
   - kubernetes-server=1.34.3
   - mlflow=3.10.1
   - nginx=1.31.1

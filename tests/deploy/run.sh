@@ -9,18 +9,23 @@ source "$root/tools/environment.sh"
 [[ $EUID -eq 0 && -e /etc/debian_version ]] || die "these tests build and run images, and need root on Debian"
 
 debian=$WHITTLE_CACHE/debian-12
-prometheus=$WHITTLE_CACHE/prometheus
+unpacked=$WHITTLE_CACHE/debian-services
 
 install_packages() {
-  type -P buildah debootstrap git >/dev/null && [[ -e $prometheus ]] && return
-  say "installing buildah, debootstrap, git and Prometheus"
+  type -P buildah debootstrap git ip iptables runc >/dev/null && [[ -e $unpacked ]] && return
+  say "installing buildah, containerd, debootstrap, Prometheus and some tools"
   apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends buildah debootstrap git >/dev/null
-  # Prometheus is only unpacked, since installing it would start a service.
-  rm -rf "$prometheus" "$prometheus.partial"
-  mkdir "$prometheus.partial"
-  (cd "$prometheus.partial" && apt-get download -qq -o APT::Sandbox::User=root prometheus && dpkg --extract ./*.deb .)
-  mv "$prometheus.partial" "$prometheus"
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+    buildah debootstrap git iproute2 iptables runc >/dev/null
+  # These are only unpacked, since installing them would start services.
+  rm -rf "$unpacked" "$unpacked.partial"
+  mkdir "$unpacked.partial"
+  (
+    cd "$unpacked.partial"
+    apt-get download -qq -o APT::Sandbox::User=root containerd containernetworking-plugins prometheus
+    for package in ./*.deb; do dpkg --extract "$package" .; done
+  )
+  mv "$unpacked.partial" "$unpacked"
 }
 
 # The tests' base images, and the bare machine on which they try the archive.
@@ -44,6 +49,7 @@ install_packages
 make_debian
 WHITTLE_TEST_CONSUMER=$(make_consumer_environment)
 WHITTLE_TEST_MICROMAMBA=$(find_micromamba)
-export WHITTLE_TEST_CONSUMER WHITTLE_TEST_MICROMAMBA WHITTLE_TEST_DEBIAN=$debian PATH=$prometheus/usr/bin:$PATH
+export WHITTLE_TEST_CONSUMER WHITTLE_TEST_MICROMAMBA WHITTLE_TEST_DEBIAN=$debian PATH=$unpacked/usr/bin:$PATH
+export WHITTLE_TEST_CNI=$unpacked/usr/lib/cni
 export MLFLOW_DISABLE_TELEMETRY=true ORT_DISABLE_TELEMETRY=1
 with_tools_of "$here/environment.yml" pytest "$here" "$@"

@@ -7,44 +7,12 @@ import subprocess
 import pytest
 import yaml
 
+from cluster import api_server_command, etcd_command
 from harness import Daemon, free_port, is_open, make_certificate, run
 from manifests import DEPLOYMENTS, EXAMPLES, only, render
 
 # Their definitions come with their operators.
 ADD_ON_KINDS = {"BackendTLSPolicy", "BackendTrafficPolicy", "GRPCRoute", "PodMonitor", "PrometheusRule", "ScaledObject"}
-
-
-def etcd_command(folder, port):
-    clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
-    flags = {
-        "data-dir": folder / "etcd",
-        "listen-client-urls": clients,
-        "advertise-client-urls": clients,
-        "listen-peer-urls": peers,
-        "initial-advertise-peer-urls": peers,
-        "initial-cluster": f"default={peers}",
-    }
-    return ["etcd", *(f"--{name}={value}" for name, value in flags.items())]
-
-
-def api_server_command(folder, port, etcd_port, certificate, key):
-    flags = {
-        "etcd-servers": f"http://127.0.0.1:{etcd_port}",
-        "bind-address": "127.0.0.1",
-        "advertise-address": "127.0.0.1",
-        "endpoint-reconciler-type": "none",
-        "secure-port": port,
-        "tls-cert-file": certificate,
-        "tls-private-key-file": key,
-        "token-auth-file": folder / "tokens.csv",
-        "service-account-issuer": "https://localhost",
-        "service-account-key-file": certificate,
-        "service-account-signing-key-file": key,
-        "service-cluster-ip-range": "10.96.0.0/24",
-        # No controller runs that would make each namespace's default account.
-        "disable-admission-plugins": "ServiceAccount",
-    }
-    return ["kube-apiserver", *(f"--{name}={value}" for name, value in flags.items())]
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
-"""The Dockerfile, on base images that are made here, so that no image registry is needed."""
+"""The image of the Dockerfile."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
@@ -9,37 +8,7 @@ import psutil
 import pytest
 
 import models
-from containers import DEBIAN, ContainedServer, Container, open_folder
-from harness import CHECKOUT, run
-
-CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-
-
-@pytest.fixture(scope="module")
-def buildah(tmp_path_factory):
-    storage = tmp_path_factory.mktemp("buildah")
-    # buildah keeps its cache mounts under TMPDIR. With them, only the first build compiles everything.
-    caches = Path(os.environ["WHITTLE_CACHE"], "buildah")
-    caches.mkdir(exist_ok=True)
-    environment = os.environ | {"BUILDAH_FORMAT": "docker", "BUILDAH_ISOLATION": "chroot", "TMPDIR": str(caches)}
-    flags = ["--storage-driver=vfs", f"--root={storage}/root", f"--runroot={storage}/run"]
-    yield lambda *words: run("buildah", *flags, *words, env=environment).strip()
-    run("rm", "-rf", storage)
-
-
-@pytest.fixture(scope="module")
-def image(buildah):
-    base = buildah("from", "scratch")
-    buildah("add", base, DEBIAN, "/")
-    buildah("commit", base, "localhost/runtime-base")
-    buildah("add", base, Path(os.environ["WHITTLE_TEST_MICROMAMBA"]).resolve(), "/usr/local/bin/micromamba")
-    buildah("add", base, CERTIFICATES, CERTIFICATES)
-    # pip has authorities of its own, which may not know this network's mirror.
-    buildah("config", f"--env=PIP_CERT={CERTIFICATES}", base)
-    buildah("commit", base, "localhost/build-base")
-    bases = ["--build-arg=BUILD_IMAGE=localhost/build-base", "--build-arg=RUNTIME_IMAGE=localhost/runtime-base"]
-    buildah("build", "--pull-never", *bases, "--tag=localhost/whittle", CHECKOUT)
-    return "localhost/whittle"
+from containers import ContainedServer, Container, open_folder
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +53,7 @@ def test_the_server_optimizes_on_the_cpu_and_on_opencl(container, config, tmp_pa
             assert [fold["backend"] for fold in json.loads((folder / f"{device}.json").read_text())["folds"]] == [
                 device
             ]
+        assert "sandbox: on" in server.log.read_text()
         assert server.stop() == 0
 
 
@@ -95,6 +65,7 @@ def test_buildah_runs_it_as_its_own_user(buildah, image):
 def test_it_is_ready_for_nvidia_nodes(root, container):
     assert (root / "etc/OpenCL/vendors/nvidia.icd").read_text() == "libnvidia-opencl.so.1\n"
     assert "compute" in container.environment["NVIDIA_DRIVER_CAPABILITIES"].split(",")
+    assert "/usr/local/nvidia/lib64" in container.environment["LD_LIBRARY_PATH"].split(":")
 
 
 def test_it_holds_nothing_of_the_build(root):

@@ -97,8 +97,7 @@ def test_the_scraped_port_is_the_metrics_port():
 
 
 def test_promtool_accepts_the_metrics(server):
-    lines = fetch(f"http://127.0.0.1:{server.metrics_port}/metrics").splitlines(keepends=True)
-    assert run("promtool", "check", "metrics", input="".join(line for line in lines if "exposer_" not in line)) == ""
+    assert run("promtool", "check", "metrics", input=fetch(f"http://127.0.0.1:{server.metrics_port}/metrics")) == ""
 
 
 def test_promtool_passes_the_alerts_cases(tmp_path):

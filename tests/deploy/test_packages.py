@@ -11,6 +11,7 @@ import pytest
 
 import models
 from containers import BUILD_ENVIRONMENT, DEBIAN, ContainedServer, Container, open_folder, without_the_build
+from repository import repository_of_the_tree
 from harness import CHECKOUT, Whittled, run
 
 PACKAGES = CHECKOUT / "build" / "package"
@@ -39,7 +40,7 @@ def bare_debian(installed, tmp_path):
 
 
 def test_the_checksums_are_those_of_the_packages():
-    assert run("sha256sum", "--check", "SHA256SUMS", cwd=PACKAGES).count(": OK") == 2
+    assert run("sha256sum", "--check", "SHA256SUMS", cwd=PACKAGES).count(": OK") == 3
 
 
 def test_the_archive_optimizes_on_a_bare_debian(bare_debian, tmp_path):
@@ -69,16 +70,11 @@ def test_the_archive_finds_the_machines_opencl_driver(bare_debian, tmp_path):
 def from_wheel(_):
     """With the oldest dependencies that the package allows. The other source gets the newest."""
     project = tomllib.loads((CHECKOUT / "client/python/pyproject.toml").read_text())["project"]
-    return [*PACKAGES.glob("*.whl"), *(requirement.replace(">=", "==") for requirement in project["dependencies"])]
+    return [*PACKAGES.glob("*-any.whl"), *(requirement.replace(">=", "==") for requirement in project["dependencies"])]
 
 
 def from_git(folder):
-    """A repository of the working tree, so that changes count before they are committed."""
-    git = ["git", f"--git-dir={folder}/whittle.git", f"--work-tree={CHECKOUT}"]
-    run("git", "init", "--bare", folder / "whittle.git")
-    run(*git, "add", "--all", cwd=CHECKOUT)
-    run(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "--message=all")
-    return [f"whittle-onnx @ git+file://{folder}/whittle.git#subdirectory=client/python"]
+    return [f"whittle-onnx @ git+file://{repository_of_the_tree(folder)}#subdirectory=client/python"]
 
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])

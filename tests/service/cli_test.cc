@@ -156,7 +156,7 @@ TEST_F(Cli, VerificationJudgesTheFilesAsTheyLie) {
 
 TEST_F(Cli, BadModelsExitWithThree) {
   ExpectRefusal({"optimize", inputs_ / "absent.onnx", out_}, 3, "does not exist");
-  ExpectRefusal({"inspect", inputs_.path()}, 3, "is a folder");
+  ExpectRefusal({"inspect", outputs_.path()}, 3, "no .onnx file");
   ASSERT_EQ(mkfifo((inputs_ / "pipe").c_str(), 0600), 0);
   ExpectRefusal({"optimize", inputs_ / "pipe", out_}, 3, "pipe or a device");
   WriteFile(in_, ReadFile(in_).substr(0, 9000));

@@ -6,6 +6,7 @@
 #include <grpcpp/server_builder.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "core/base/sha256.h"
 #include "tests/service/calls.h"
@@ -70,7 +71,7 @@ TEST_F(Client, AStopEndsAnUploadOrAPauseAndLeavesNothing) {
 }
 
 TEST_F(Client, OutlivesARestartInTheMiddleOfItsDownload) {
-  WriteFile(request_.input, HeavyModel(40 << 20).SerializeAsString());
+  WriteFile(request_.input, LayerModel(3000).SerializeAsString());
   std::optional<Server> server(std::in_place);
   const std::string address = server->address();
   bool has_restarted = false;
@@ -82,6 +83,39 @@ TEST_F(Client, OutlivesARestartInTheMiddleOfItsDownload) {
   ASSERT_TRUE(client::Client(address).Optimize(request_));
   EXPECT_TRUE(server->HasEnded(1, "OK"));
   EXPECT_THAT(ListFiles(folder_.path()), ElementsAre("in.onnx", "out.onnx"));
+}
+
+// The two data files lie side by side in the upload, and so make one extent.
+TEST_F(Client, UntouchedWeightsAreNotSentBack) {
+  onnx::ModelProto model = ParseModel("g (float[262144] x) => (y) { a = Identity(x) b = Add(a, v) y = Mul(b, w) }");
+  Files files;
+  for (const std::string name : {"v", "w"}) MoveToFile(AddWeight(model, name, {1 << 18}), name + ".bin", files);
+  files["w.bin"][0] ^= 1;
+  for (const auto& [name, bytes] : files) WriteFile(folder_ / name, bytes);
+  WriteFile(request_.input, model.SerializeAsString());
+  request_.wants_digests = true;
+  const v1::Summary local = client::OptimizeLocally(request_).value();
+  const std::string data = ReadFile(folder_ / "out.onnx.data");
+  request_.wants_digests = false;
+  const Server server;
+  for (const bool may_omit_digests : {false, true}) {
+    request_.may_omit_digests = may_omit_digests;
+    for (const char* name : {"out.onnx", "out.onnx.data"}) fs::remove(folder_ / name);
+    const v1::Summary remote = client::Client(server.address()).Optimize(request_).value();
+    EXPECT_TRUE(ReadFile(folder_ / "out.onnx.data") == data);
+    EXPECT_EQ(remote.output().files(1).sha256(), may_omit_digests ? "" : local.output().files(1).sha256());
+  }
+  EXPECT_LT(server.Metric("whittle_sent_bytes_total"), 2000);
+}
+
+TEST_F(Client, AnInputThatChangesBeforeItIsReusedGivesNoResult) {
+  WriteFile(request_.input, HeavyModel(4 << 20).SerializeAsString());
+  const Server server;
+  request_.on_event = [&](const v1::Event& /*event*/) {
+    std::fstream(request_.input, std::ios::in | std::ios::out).seekp(1 << 20) << "changed";
+  };
+  EXPECT_EQ(client::Client(server.address()).Optimize(request_).error_or(Error()).reason, Reason::kIoError);
+  ExpectNothingWritten();
 }
 
 TEST_F(Client, TriesNoOtherCodeAgainAndNoMoreOftenThanAsked) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/job/job.h"
 #include "tests/service/workbench.h"
 #include "tests/support/npz.h"
 
@@ -23,12 +24,35 @@ TEST_F(Devices, WorkersAreSpreadOverThem) {
 
 // PoCL finds its linker by way of clang, and without one it queues a kernel that never runs.
 TEST_F(Devices, AFailureCostsTheWorkerItsPlace) {
-  Server server({}, {"env", "-i", "PATH=" + folder_.path().string(), "POCL_PATH_CLANG=" + (folder_ / "clang").string(),
-                     "POCL_CACHE_DIR=" + folder_.path().string()});
+  Server server(
+      {}, {"env", "-i", "WHITTLED_WORKERS=1", "WHITTLED_LISTEN=127.0.0.1:0", "WHITTLED_METRICS_LISTEN=127.0.0.1:0",
+           "PATH=" + folder_.path().string(), "POCL_PATH_CLANG=" + (folder_ / "clang").string(),
+           "WHITTLED_SPOOL_DIR=" + folder_.path().string()});
   Save("a.onnx", LayerModel());
-  EXPECT_EQ(Run({"optimize", "a.onnx", "b.onnx", "--device", "opencl", "--server", server.address()}).status, 6);
+  EXPECT_EQ(Run({"optimize", "a.onnx", "b.onnx", "--device", "opencl", "--server", server.address(), "--retries", "0"})
+                .status,
+            6);
   EXPECT_TRUE(server.Reports("whittle_worker_restarts_total{cause=\"device_failed\"} 1"));
+  EXPECT_TRUE(server.HasEnded(1, "DEVICE_LOST"));
   EXPECT_EQ(Run({"optimize", "a.onnx", "b.onnx", "--server", server.address()}).status, 0);
+}
+
+TEST_F(Devices, AFallBackFromAGpuThatIsGoneWarns) {
+  onnx::ModelProto model = ParseModel("g (float[1] x) => (y) { p = MatMul(w, w) y = Add(x, p) }");
+  AddWeight(model, "w", {1100, 1100});
+  Save("a.onnx", model);
+  const auto warnings = [&](bool expects_gpu) {
+    Backends backends;
+    if (expects_gpu) backends.ExpectGpu();
+    Observer nobody;
+    const Job job{.options = {.is_dry_run = true},
+                  .model = File::OpenForReading(folder_ / "a.onnx", "a").value(),
+                  .scratch = File::CreateScratch(folder_.path()).value()};
+    return RunJob(job, backends, nobody).value().warnings;
+  };
+  if (Backends().Demand(Device::kGpu)) GTEST_SKIP() << "this machine has a GPU";
+  EXPECT_TRUE(warnings(/*expects_gpu=*/false).empty());
+  EXPECT_THAT(warnings(/*expects_gpu=*/true), testing::ElementsAre(testing::Field(&Warning::code, "DEVICE_FAILED")));
 }
 
 TEST_F(Devices, WeightsLargerThanABufferGoInPieces) {

@@ -67,17 +67,15 @@ TEST_F(Directory, ModelsThatShareADataFileEachGetTheirOwn) {
   SaveWithData("in/b.onnx", "a.onnx.data");
   // This one fails, and so needs the shared file as it was.
   onnx::ModelProto other = ParseBinary(Read("in/b.onnx"));
-  other.mutable_graph()
-      ->mutable_input(0)
-      ->mutable_type()
-      ->mutable_tensor_type()
-      ->mutable_shape()
-      ->mutable_dim(0)
-      ->set_dim_param("M");
+  other.mutable_graph()->mutable_output(0)->set_name("z");
+  other.mutable_graph()->mutable_node(3)->set_output(0, "z");
   Save("in/c.onnx", other);
-  EXPECT_EQ(Run({"optimize", "in", "out", "--dim", "N=2"}).status, 2);
+  const Finished run = Run({"optimize", "in", "out", "--keep", "y"});
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.out, AllOf(HasSubstr("Wrote 2 new models to out"), HasSubstr("Copied, not optimized: c.onnx\n")));
   EXPECT_THAT(List("out"), ElementsAre("a.onnx", "a.onnx.data", "a.onnx.data2", "b.onnx", "b.onnx.data", "c.onnx"));
-  for (const char* name : {"out/a.onnx", "out/b.onnx", "out/c.onnx"}) ExpectSameAnswers(name);
+  for (const char* name : {"out/a.onnx", "out/b.onnx"}) ExpectSameAnswers(name);
+  EXPECT_EQ(Run({"verify", "in/c.onnx", "out/c.onnx"}).err, "");
 }
 
 TEST_F(Directory, AnOutputInsideTheInputAndAFolderWithoutModelsAreRefused) {
@@ -108,7 +106,7 @@ TEST_F(Directory, ASizeThatBecomesInferableIsAnInterfaceChangeAndWarnsOfTriton) 
        "g (float[2,6] x) => (float[rows,cols] y, float[a,b] z) { n = Neg(x) s = Shape(n) y = Reshape(n, s) z = Abs(x) "
        "}");
   EXPECT_EQ(Run({"optimize", "in", "plain"}).err, "");
-  WriteFile(folder_ / "in/net/config.pbtxt", "name: \"net\"");
+  WriteFile(folder_ / "in/net/config.pbtxt", R"(name: "net" output { name: "y" dims: [-1, -1] })");
   const Finished run = Run({"optimize", "in", "out", "--report", "r.json"});
   EXPECT_THAT(run.out,
               HasSubstr("output 'y' is still declared float[rows,cols], but a runtime can now infer float[2,6]"));

@@ -141,9 +141,11 @@ TEST(Faults, AKilledServerLeavesNoWorkerAndNoSpool) {
   EXPECT_TRUE(Eventually([&] { return HasEnded(worker); }));
   server.process().Wait();
 
-  const Server again({"--spool-dir", server.spool_dir(), "--listen", server.address()});
-  EXPECT_THAT(ListFiles(server.spool_dir()), IsEmpty());
+  Server again({"--spool-dir", server.spool_dir(), "--listen", server.address()});
   EXPECT_TRUE(Call(again, UploadOf(LayerModel())).Finish().ok());
+  kill(again.process().id(), SIGTERM);
+  again.process().Wait();
+  EXPECT_THAT(ListFiles(server.spool_dir()), IsEmpty());
 }
 
 TEST(Faults, SigtermFinishesRunningJobsAndSendsTheOthersAway) {

@@ -54,6 +54,8 @@ bool Server::HasEnded(int count, const std::string& reason) const {
 
 std::vector<std::string> Server::SpooledFiles() const {
   std::vector<std::string> files = ListFiles(spool_dir());
+  // The workers' own folders.
+  std::erase_if(files, [](const std::string& name) { return name.starts_with(".whittled-"); });
   std::vector<pid_t> processes = process_->Children();
   processes.push_back(process_->id());
   std::error_code ignored;
@@ -61,7 +63,7 @@ std::vector<std::string> Server::SpooledFiles() const {
     for (fs::directory_iterator link(fmt::format("/proc/{}/fd", process), ignored); link != fs::directory_iterator();
          link.increment(ignored)) {
       const std::string target = fs::read_symlink(*link, ignored);
-      if (target.starts_with(spool_dir().string())) files.push_back(target);
+      if (target.starts_with(spool_dir().string()) && !target.contains("/.whittled-")) files.push_back(target);
     }
   }
   return files;

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/support/sync_stream.h>
 
 #include <csignal>
 #include <deque>
+#include <thread>
 
 #include "client/client.h"
 #include "tests/service/calls.h"
@@ -49,9 +48,9 @@ TEST(Limits, EachFlagIsPublished) {
 
 // The calls stay open and send no data, so only a refusal before the upload ends them.
 TEST(Limits, WhatTheStartTellsIsRefusedBeforeTheUpload) {
-  const Server server({"--max-upload", "10MiB", "--max-files", "2", "--max-spool", "15MiB"});
+  const Server server({"--max-upload", "10MiB", "--max-files", "2", "--max-spool", "7MiB"});
   ExpectTooLarge(Call(server, StartOf(10 * kMiB + 1), StaysOpen()).Finish(), "--max-upload of 10.0 MiB");
-  ExpectTooLarge(Call(server, StartOf(8 * kMiB), StaysOpen()).Finish(), "--max-spool of 15.0 MiB");
+  ExpectTooLarge(Call(server, StartOf(8 * kMiB), StaysOpen()).Finish(), "--max-spool of 7.0 MiB");
   std::vector<Message> start = StartOf(1);
   v1::File& second = *start[0].mutable_start()->add_files();
   second.set_size_bytes(std::numeric_limits<int64_t>::max());
@@ -77,28 +76,6 @@ TEST(Limits, OneMessageIsBounded) {
   std::vector<Message> start = StartOf(1);
   for (int i = 0; i < 200'000; ++i) start[0].mutable_start()->mutable_options()->add_dims();
   ExpectError(Call(server, start).Finish(), grpc::INVALID_ARGUMENT, Reason::kOptionInvalid, "lists far more");
-}
-
-TEST(Limits, InlineCallsShareATotal) {
-  const Server server({"--max-inline", "10MiB", "--max-inline-total", "10MiB"});
-  // An Optimize call whose message never comes, as on a slow line.
-  const auto channel = grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials());
-  grpc::ClientContext context;
-  const std::unique_ptr<grpc::ClientReaderWriter<v1::OptimizeRequest, v1::OptimizeResponse>> slow(
-      grpc::internal::ClientReaderWriterFactory<v1::OptimizeRequest, v1::OptimizeResponse>::Create(
-          channel.get(), {"/whittle.v1.OptimizerService/Optimize", grpc::internal::RpcMethod::BIDI_STREAMING},
-          &context));
-  ASSERT_TRUE(server.Reports("whittle_inline_bytes 10485760"));
-  const std::string large = HeavyModel(9 * kMiB).SerializeAsString();
-  ExpectError(CallInline(*Connect(server.address()), large), grpc::UNAVAILABLE, Reason::kQueueFull,
-              "--max-inline-total");
-  ExpectWorks(server);
-  EXPECT_TRUE(
-      Eventually([&] { return CallInline(*Connect(server.address()), LayerModel(4).SerializeAsString()).ok(); }));
-  context.TryCancel();
-  slow->Finish();
-  ASSERT_TRUE(server.ComesToRest());
-  EXPECT_TRUE(CallInline(*Connect(server.address()), large).ok());
 }
 
 TEST(Limits, NodesAndNestingAreBounded) {
@@ -140,14 +117,22 @@ TEST(Limits, OneCallerCannotTakeEveryPlace) {
 }
 
 TEST(Limits, LargeUploadsLeaveSmallJobsAPlaceAWorkerAndDisk) {
-  const Server server({"--queue-length", "4", "--jobs-per-caller", "9", "--max-spool", "640MiB"});
+  const Server server({"--queue-length", "4", "--jobs-per-caller", "9", "--max-spool", "80MiB"});
+  const auto without_end = [](int64_t bytes) {
+    std::vector<Message> messages = UploadOf(std::string(bytes, 'x'));
+    messages.pop_back();
+    return messages;
+  };
   std::deque<Call> large;
-  for (int i = 0; i < 3; ++i) large.emplace_back(server, StartOf(80 * kMiB), StaysOpen());
-  ASSERT_TRUE(Eventually([&] { return server.Metric("whittle_spool_bytes") == 480 * kMiB; }));
-  ExpectError(Call(server, StartOf(80 * kMiB), StaysOpen()).Finish(), grpc::UNAVAILABLE, Reason::kSpoolFull,
+  large.emplace_back(server, without_end(40 * kMiB), StaysOpen());
+  ASSERT_TRUE(Eventually([&] { return server.Metric("whittle_spool_bytes") == 40 * kMiB; }));
+  ExpectError(Call(server, without_end(38 * kMiB), StaysOpen()).Finish(), grpc::UNAVAILABLE, Reason::kSpoolFull,
               "--max-spool");
-  large.emplace_back(server, StartOf(60 * kMiB), StaysOpen());
-  ASSERT_TRUE(Eventually([&] { return server.Metric("whittle_spool_bytes") == 600 * kMiB; }));
+  for (int i = 0; i < 3; ++i) large.emplace_back(server, StartOf(60 * kMiB), StaysOpen());
+  // A declared size holds a place, and no disk.
+  ASSERT_TRUE(server.Reports("whittle_active_calls 4"));
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  EXPECT_EQ(server.Metric("whittle_spool_bytes"), 40 * kMiB);
   ExpectError(Call(server, StartOf(17 * kMiB), StaysOpen()).Finish(), grpc::UNAVAILABLE, Reason::kQueueFull,
               "uploads past");
   ExpectWorks(server);
@@ -232,9 +217,19 @@ TEST(Limits, AStalledReaderLosesItsDiskAndLearnsWhy) {
   EXPECT_TRUE(server.ComesToRest());
 }
 
-TEST(Limits, ASlowReaderHoldsOnlyItsResultsDisk) {
+TEST(Limits, UntouchedWeightsAreOnDiskOnce) {
+  const Server server({"--max-spool", "48MiB"});
+  const onnx::ModelProto model = HeavyModel(40 * kMiB);
+  Call call(server, UploadOf(model));
+  ASSERT_TRUE(call.ReadUntil(v1::Event::kChunk));
+  EXPECT_NEAR(server.Metric("whittle_spool_bytes"), 40 * kMiB, 4096);
+  EXPECT_TRUE(call.Finish().ok());
+  EXPECT_TRUE(call.result() == Optimize(model).bytes());
+}
+
+TEST(Limits, ASlowReaderOfNewWeightsHoldsOnlyItsResultsDisk) {
   const Server server;
-  Call call(server, UploadOf(HeavyModel(40 * kMiB)));
+  Call call(server, UploadOf(LayerModel(2000)));
   ASSERT_TRUE(call.ReadUntil(v1::Event::kChunk));
   const double held = server.Metric("whittle_spool_bytes");
   EXPECT_TRUE(call.Finish().ok());

@@ -115,7 +115,7 @@ TEST(Service, OneJobCannotNameAnothersFile) {
   victim.pop_back();
   const Call open(server, victim, {.stays_open = true});
   ASSERT_TRUE(Eventually([&] { return server.Metric("whittle_spool_bytes") > 0; }));
-  EXPECT_THAT(ListFiles(server.spool_dir()), IsEmpty());
+  EXPECT_THAT(ListFiles(server.spool_dir()), testing::Each(testing::StartsWith(".whittled-")));
   ExpectError(Call(server, UploadOf(model)).Finish(), grpc::INVALID_ARGUMENT, Reason::kFileMissing);
 }
 

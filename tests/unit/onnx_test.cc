@@ -143,9 +143,11 @@ TEST(RoundTrip, ValuesThatAnnotationsAndTrainingNameStay) {
 }
 
 TEST(RoundTrip, ValueInfoIsFreshAndKeepsTheNamesThatHold) {
-  const ModelProto model = ParseModel(
+  ModelProto model = ParseModel(
       "g (float[N,3] x) => (y) <float[1,3] a, float[N,?] b, float[M,3] c> { a = Relu(x) b = Exp(a) c = Sin(b) d = "
       "Cos(c) y = Abs(d) }");
+  // What goes with it leaves room for the value that was not declared.
+  AddWeight(model, "unused", {64});
   const ImportedModel result = Import(Optimize(model).model()).value();
   std::vector<std::string> declared;
   for (const Node& node : result.model->graph().nodes())

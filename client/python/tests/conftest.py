@@ -3,6 +3,7 @@ import os
 import pytest
 
 import models
+import whittle_onnx
 from harness import PROGRAMS, Whittled
 from whittle_onnx import Client
 
@@ -22,6 +23,11 @@ def server(tmp_path_factory):
 @pytest.fixture
 def client(server):
     return Client(server.address)
+
+
+@pytest.fixture(params=["server", "program"])
+def optimize(request, client):
+    return client.optimize if request.param == "server" else whittle_onnx.optimize
 
 
 @pytest.fixture

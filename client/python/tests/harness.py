@@ -57,7 +57,7 @@ class Daemon:
 
     def start(self):
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self._settings)
+            self.process = subprocess.Popen(self.command, **{"stdout": log, "stderr": log} | self._settings)
         try:
             self.wait_for(self.is_ready)
         except BaseException:
@@ -88,13 +88,15 @@ class Daemon:
 
 
 class Whittled(Daemon):
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, program=(PROGRAMS / "whittled",), **settings):
         self.port, self.metrics_port = free_port(), free_port()
         self.address = f"localhost:{self.port}"
-        spool = folder / f"spool-{self.port}"
-        spool.mkdir()
+        self.spool = folder / f"spool-{self.port}"
+        self.spool.mkdir()
         listen = [f"--listen=127.0.0.1:{self.port}", f"--metrics-listen=127.0.0.1:{self.metrics_port}"]
-        super().__init__([PROGRAMS / "whittled", *listen, f"--spool-dir={spool}", *flags], spool.with_suffix(".log"))
+        super().__init__(
+            [*program, *listen, f"--spool-dir={self.spool}", *flags], self.spool.with_suffix(".log"), **settings
+        )
 
     def is_ready(self):
         return is_open(self.port) and self.metric("whittle_ready_workers") > 0

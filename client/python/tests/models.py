@@ -67,3 +67,14 @@ def save_chain(path, length):
     graph = helper.make_graph(nodes, "chain", [x], [y])
     onnx.save(helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]), path)
     return path
+
+
+def endless():
+    """Verifying it never ends."""
+    return onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        endless (float[1] x) => (float[1] y) <int64 trips = {4000000000000}, bool go = {1}> {
+          y = Loop (trips, go, x) <body = step (int64 i, bool c, float[1] s) => (bool d, float[1] t) {
+            d = Identity(c)  t = Sin(s)
+          }>
+        }""")

@@ -6,6 +6,7 @@ import pytest
 
 from whittle_onnx import Event, Options, Summary, TransferError
 from whittle_onnx._download import download
+from whittle_onnx._progress import Progress
 from whittle_onnx._publication import Destination
 
 
@@ -39,5 +40,5 @@ def test_a_bad_reply_writes_nothing(model, output, events, said):
     destination = Destination(output, {model.name: model}, [], [])
     destination.choose_names(Options(data_file_name="../escape"), "unused")
     with pytest.raises(TransferError, match=said):
-        download(events, {"": destination}, print)
+        download(events, {"": destination}, Progress(None, is_shown=False))
     assert sorted(output.parents[1].rglob("*")) == [model.parent, model, output.parent]

@@ -6,14 +6,8 @@ import onnx
 import pytest
 
 import models
-import whittle_onnx
 from harness import run
 from whittle_onnx import ModelError, OptionError, Options
-
-
-@pytest.fixture(params=["server", "program"])
-def optimize(request, client):
-    return client.optimize if request.param == "server" else whittle_onnx.optimize
 
 
 def contents(folder):
@@ -78,7 +72,7 @@ def test_sizes_can_be_fixed(optimize, model, keywords, batch):
 @pytest.mark.parametrize(
     ("keywords", "said"),
     [
-        ({"devise": "cpu"}, "no option 'devise'; the options are .*device"),
+        ({"devise": "cpu"}, "no option 'devise'; did you mean device"),
         ({"device": "cuda"}, "give one of auto, cpu, opencl, gpu"),
         ({"max_growth_bytes": "1MiB"}, "max_growth_bytes cannot be '1MiB'"),
         ({"dims": {"batch": (1, 2, 3)}}, "at most 2 values"),

@@ -2,28 +2,31 @@
 
 import itertools
 import logging
+import os
 import random
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, Unpack, overload
 
 import grpc
 import onnx
 
 from whittle_onnx._credentials import Credentials
 from whittle_onnx._download import download
-from whittle_onnx._errors import OptionError, UnavailableError
-from whittle_onnx._options import build_options
+from whittle_onnx._engine import run_engine
+from whittle_onnx._errors import OptionError, UnavailableError, VerificationError
+from whittle_onnx._job import Job, run_job
+from whittle_onnx._options import attachments_of
 from whittle_onnx._publication import Destination
-from whittle_onnx._result import ModelArgument, PathArgument, Result, run_on_files
 from whittle_onnx._status import error_of, hinted_delay_seconds
-from whittle_onnx._upload import Upload, attachments_of, display_name, find_files, plan_upload
+from whittle_onnx._types import Keywords, ModelArgument, PathArgument, Result
+from whittle_onnx._upload import InputFile, Upload, display_name, find_files, plan_upload
 from whittle_onnx._variants import folder_for, outputs_of
 from whittle_onnx.v1 import service_pb2 as service
 from whittle_onnx.v1.options_pb2 import Options
-from whittle_onnx.v1.report_pb2 import Summary
+from whittle_onnx.v1.report_pb2 import FolderReport, Summary
 
 _SERVICE = "/whittle.v1.OptimizerService"
 _MAX_PORT = 65535
@@ -44,7 +47,6 @@ _CHANNEL_OPTIONS = (
 
 _log = logging.getLogger("whittle_onnx")
 Reply = TypeVar("Reply")
-EventCallback = Callable[[service.Event], object]
 
 
 class _CallbackError(Exception):
@@ -81,82 +83,57 @@ class Client:
         self._retries = retries
 
     @overload
-    def optimize(
-        self,
-        model: ModelArgument,
-        output: None = None,
-        *,
-        on_event: EventCallback | None = None,
-        timeout: float | None = None,
-        request_id: str | None = None,
-        sample: PathArgument | None = None,
-        options: Options | None = None,
-        **keywords: Any,
-    ) -> Result[onnx.ModelProto]: ...
+    def optimize(self, model: bytes, output: None = None, **keywords: Unpack[Keywords]) -> Result[bytes]: ...
 
     @overload
     def optimize(
-        self,
-        model: ModelArgument,
-        output: PathArgument,
-        *,
-        on_event: EventCallback | None = None,
-        timeout: float | None = None,
-        request_id: str | None = None,
-        sample: PathArgument | None = None,
-        options: Options | None = None,
-        **keywords: Any,
-    ) -> Result[Path]: ...
+        self, model: PathArgument | onnx.ModelProto, output: None = None, **keywords: Unpack[Keywords]
+    ) -> Result[onnx.ModelProto]: ...
 
-    def optimize(
-        self,
-        model: ModelArgument,
-        output: PathArgument | None = None,
-        *,
-        on_event: EventCallback | None = None,
-        timeout: float | None = None,
-        request_id: str | None = None,
-        sample: PathArgument | None = None,
-        options: Options | None = None,
-        **keywords: Any,
-    ) -> Any:
-        """Gives the optimized model and the summary. From a path to a path, no weights are loaded.
+    @overload
+    def optimize(self, model: ModelArgument, output: PathArgument, **keywords: Unpack[Keywords]) -> Result[Path]: ...
 
-        Each keyword is a field of Options, as in device="opencl" or dims={"batch": 1}, and overrides `options`.
-        `on_event` hears of progress, pass statistics and warnings; an exception from it cancels the job.
-        `timeout` is in seconds, for all attempts together. `request_id` goes to the server's log.
-        `sample` is an .npz file with inputs for verification.
-        With `variants`, the output is a folder, and the summary has one for each in its own `variants`.
+    def optimize(self, model: ModelArgument, output: PathArgument | None = None, **keywords: Any) -> Result[Any]:
+        """As whittle_onnx.optimize, on the server. `timeout` is for all attempts together.
+
+        `request_id` goes to the server's log.
         """
-        if request_id and not (request_id.isascii() and request_id.isprintable()):
-            raise OptionError("the request's id is not one line of ASCII; give a plain one", "OPTION_INVALID")
-        chosen = build_options(options, keywords)
-        metadata = self._credentials.metadata() + ([("x-request-id", request_id)] if request_id else [])
+        return run_job(self._run, model, output, **keywords)
 
-        def job(source: Path, output: Path) -> Summary:
-            files = find_files(source)
-            arrays = [Path(getattr(holder, field)) for holder, field in attachments_of(chosen)]
-            others = [*self._credentials.files(), *([] if sample is None else [Path(sample)])]
-            paths = {name: file.path for name, file in files.items()}
-            outputs = outputs_of(chosen, source, output)
-            with folder_for(chosen, output):
-                destinations = {name: Destination(path, paths, arrays, others) for name, path in outputs.items()}
-                _choose_data_names(destinations, chosen)
-                start, sent = plan_upload(files, chosen, sample)
-                summaries = self._call(
-                    lambda channel, seconds: _stream(
-                        channel, Upload(start, sent), destinations, on_event, timeout=seconds, metadata=metadata
-                    ),
-                    timeout,
-                )
-            for name, summary in summaries.items():
-                _finish(summary, source, destinations[name])
-            if not chosen.variants:
-                return summaries[""]
-            first = summaries[chosen.variants[0]]
-            return Summary(version=first.version, options=chosen, input=first.input, variants=summaries.values())
+    def _run(self, job: Job) -> Summary | FolderReport:
+        if job.reports or job.source.is_dir():
+            flags = [f"--server={self._address}", f"--retries={self._retries}", *self._credentials.flags()]
+            return run_engine(job, flags, self._credentials.read_token())
+        files = find_files(job.source)
+        outputs = {} if job.output is None else outputs_of(job.options, job.source, job.output)
+        with folder_for(job.options, job.output):
+            destinations = self._plan_destinations(job, files, outputs)
+            start, sent = plan_upload(files, job.options, job.sample)
+            metadata = self._credentials.metadata() + _tracing_headers(job.request_id)
+            summaries = self._call(
+                lambda channel, seconds: _stream(
+                    channel, Upload(start, sent, job.progress), destinations, job, timeout=seconds, metadata=metadata
+                ),
+                job.timeout,
+            )
+        for name, summary in summaries.items():
+            _finish(summary, job.source, destinations.get(name))
+        if not job.options.variants:
+            return summaries[""]
+        first = next(iter(summaries.values()))
+        return Summary(version=first.version, options=job.options, input=first.input, variants=summaries.values())
 
-        return run_on_files(job, model, output, has_variants=bool(chosen.variants))
+    def _plan_destinations(
+        self, job: Job, files: Mapping[str, InputFile], outputs: Mapping[str, Path]
+    ) -> dict[str, Destination]:
+        if not outputs:
+            return {}
+        arrays = [Path(getattr(holder, field)) for holder, field in attachments_of(job.options)]
+        others = [*self._credentials.files(), *filter(None, [job.sample])]
+        paths = {name: file.path for name, file in files.items()}
+        destinations = {name: Destination(path, paths, arrays, others) for name, path in outputs.items()}
+        _choose_data_names(destinations, job.options)
+        return destinations
 
     def capabilities(self, *, timeout: float | None = 30) -> service.GetCapabilitiesResponse:
         """The server's version, rewrites, devices and limits."""
@@ -201,6 +178,11 @@ class Client:
         raise error
 
 
+def _tracing_headers(request_id: str | None) -> list[tuple[str, str]]:
+    headers = {"x-request-id": request_id or "", "traceparent": os.environ.get("TRACEPARENT", "")}
+    return [(name, value) for name, value in headers.items() if value and value.isascii() and value.isprintable()]
+
+
 def _choose_data_names(destinations: Mapping[str, Destination], options: Options) -> None:
     if not options.variants:
         destinations[""].choose_names(options, f"{display_name(destinations[''].output)}.data")
@@ -210,9 +192,11 @@ def _choose_data_names(destinations: Mapping[str, Destination], options: Options
         options.variant_data_file_names.append(own.data_file_name)
 
 
-def _finish(summary: Summary, source: Path, destination: Destination) -> None:
+def _finish(summary: Summary, source: Path, destination: Destination | None) -> None:
     """A job does not know what the caller calls its models."""
     summary.input.files[0].name = display_name(source)
+    if destination is None:
+        return
     if summary.output.files:
         summary.output.files[0].name = display_name(destination.output)
     if destination.renaming and len(summary.output.files) > 1:
@@ -224,7 +208,7 @@ def _stream(
     channel: grpc.Channel,
     upload: Upload,
     destinations: Mapping[str, Destination],
-    on_event: EventCallback | None,
+    job: Job,
     **settings: Any,
 ) -> dict[str, Summary]:
     call = channel.stream_stream(
@@ -232,18 +216,27 @@ def _stream(
         service.OptimizeStreamRequest.SerializeToString,
         service.OptimizeStreamResponse.FromString,
     )
-    events = (response.event for response in call(upload.messages(), **settings))
+    responses = call(upload.messages(), **settings)
+    rejection = None
 
-    def tell(event: service.Event) -> None:
-        try:
-            if on_event:
-                on_event(event)
-        except grpc.RpcError as failure:
-            raise _CallbackError from failure
+    def events() -> Iterator[service.Event]:
+        nonlocal rejection
+        for response in responses:
+            rejection = response.event.rejection if response.event.HasField("rejection") else rejection
+            yield response.event
 
     try:
-        return download(events, destinations, tell)
-    except grpc.RpcError:
+        return download(events(), destinations, job.progress)
+    except grpc.RpcError as failure:
+        if failure is job.progress.failure:
+            raise _CallbackError from failure
+        if rejection is not None:
+            error = error_of(failure, "the server")
+            _finish(rejection, job.source, None)
+            rejection.failure.reason, rejection.failure.message = error.reason or "", str(error)
+            error.summary = rejection
+            if isinstance(error, VerificationError):
+                raise error from None
         if upload.failure:
             raise upload.failure from None
         raise

@@ -7,7 +7,7 @@ from pathlib import Path
 import grpc
 
 from whittle_onnx._errors import OptionError
-from whittle_onnx._result import PathArgument
+from whittle_onnx._types import PathArgument
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,24 @@ class Credentials:
             return None
         return grpc.ssl_channel_credentials(*map(_read_pem, (self.tls_ca, self.tls_key, self.tls_cert)))
 
+    def flags(self) -> list[str]:
+        """For `whittle`, which takes the token from its environment."""
+        files = {"tls-ca": self.tls_ca, "tls-cert": self.tls_cert, "tls-key": self.tls_key}
+        files["token-file"] = self.token_file if self.token is None else None
+        return ["--tls"] * self.tls + [
+            f"--{flag}={os.fspath(path)}" for flag, path in files.items() if path is not None
+        ]
+
     def metadata(self) -> list[tuple[str, str]]:
+        token = self.read_token()
+        return [("authorization", f"Bearer {token}")] if token else []
+
+    def read_token(self) -> str:
         token = self._find_token().strip()
         # gRPC would refuse it too, with the token in its message.
         if not (token.isascii() and token.isprintable()):
             raise OptionError("the token is not one line of ASCII; check where it came from", "OPTION_INVALID")
-        return [("authorization", f"Bearer {token}")] if token else []
+        return token
 
     def _find_token(self) -> str:
         if self.token is not None:

@@ -2,10 +2,11 @@
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from whittle_onnx._errors import TransferError, WhittleError
+from whittle_onnx._progress import Progress
 from whittle_onnx._publication import MODEL_NAME, Destination, Publication, begin
 from whittle_onnx.v1.report_pb2 import File, Summary
 from whittle_onnx.v1.service_pb2 import Chunk, Event, Manifest
@@ -88,15 +89,42 @@ def _commit(results: Mapping[str, _StagedResult], summaries: Mapping[str, Summar
                 raise
 
 
+def _show_transfer(events: Iterable[Event], progress: Progress) -> Iterator[Event]:
+    done = total = 0
+    for event in events:
+        total += sum(file.size_bytes for file in event.manifest.files)
+        if event.HasField("chunk"):
+            done += len(event.chunk.data)
+            progress.show("downloading", done, total)
+        yield event
+
+
+def _summaries_alone(events: Iterable[Event], progress: Progress) -> dict[str, Summary]:
+    summaries = {}
+    for event in events:
+        if event.HasField("summary"):
+            summaries[event.variant] = event.summary
+        else:
+            progress.tell(event)
+    if not summaries:
+        raise _bad_reply("is incomplete")
+    return summaries
+
+
 def download(
-    events: Iterable[Event], destinations: Mapping[str, Destination], on_event: Callable[[Event], object]
+    events: Iterable[Event], destinations: Mapping[str, Destination], progress: Progress
 ) -> dict[str, Summary]:
-    """The destinations and the summaries are by variant, or have the one result under an empty name."""
+    """The destinations and the summaries are by variant, or have the one result under an empty name.
+
+    A dry run has no destinations.
+    """
+    if not destinations:
+        return _summaries_alone(events, progress)
     with contextlib.ExitStack() as stack:
         results = {name: _StagedResult(each, stack.enter_context(begin(each))) for name, each in destinations.items()}
-        for event in events:
+        for event in _show_transfer(events, progress):
             if event.WhichOneof("kind") not in ("manifest", "chunk", "summary"):
-                on_event(event)
+                progress.tell(event)
             elif event.variant in results:
                 results[event.variant].take(event)
             else:

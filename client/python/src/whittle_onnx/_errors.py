@@ -1,15 +1,21 @@
-"""What a job can fail with. A file of the caller's that cannot be read or written gives the usual OSError."""
+"""What a job can fail with, here or on a server."""
+
+import errno
+
+from whittle_onnx.v1.report_pb2 import FolderReport, Summary
 
 
 class WhittleError(Exception):
     """The message gives the cause, then the remedy.
 
     `reason` is the protocol's stable name, as in "MODEL_INVALID". It is None where no server or check gave one.
+    `summary` has what the job had found, such as the verdict on each output, or a folder's report.
     """
 
     def __init__(self, message: str, reason: str | None = None) -> None:
         super().__init__(message)
         self.reason = reason
+        self.summary: Summary | FolderReport | None = None
 
 
 class OptionError(WhittleError):
@@ -21,7 +27,7 @@ class ModelError(WhittleError):
 
 
 class AuthenticationError(WhittleError):
-    """The server did not accept the token."""
+    """The server or the Hub did not accept the token."""
 
 
 class DeviceError(WhittleError):
@@ -33,7 +39,7 @@ class VerificationError(WhittleError):
 
 
 class LimitError(WhittleError):
-    """The model is too large for this server."""
+    """The model is too large for this server or machine."""
 
 
 class DeadlineError(WhittleError):
@@ -50,3 +56,43 @@ class TransferError(WhittleError):
 
 class InternalError(WhittleError):
     """A fault of Whittle's, or of the machine that it runs on."""
+
+
+class MissingFileError(OptionError, FileNotFoundError):
+    """A sample, a calibration file or a bound array is not there."""
+
+
+class FileError(InternalError, OSError):
+    """A file cannot be read or written."""
+
+    @classmethod
+    def like(cls, error: OSError) -> "FileError":
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        alike = cls(str(error), "DISK_FULL" if is_full else "IO_ERROR")
+        alike.errno = error.errno
+        return alike
+
+
+_REASONS: dict[type[WhittleError], str] = {
+    OptionError: "OPTION_INVALID",
+    ModelError: "MODEL_INVALID FILE_MISSING",
+    TransferError: "UPLOAD_INCOMPLETE CHUNK_OUT_OF_ORDER DIGEST_MISMATCH",
+    AuthenticationError: "TOKEN_INVALID",
+    DeviceError: "DEVICE_UNAVAILABLE",
+    VerificationError: "VERIFICATION_FAILED VERIFICATION_UNSUPPORTED",
+    LimitError: "MODEL_TOO_LARGE MEMORY_LIMIT",
+    UnavailableError: "QUEUE_FULL SPOOL_FULL DRAINING DEVICE_LOST SERVER_UNREACHABLE",
+    DeadlineError: "JOB_TIME_LIMIT UPLOAD_STALLED DOWNLOAD_STALLED DEADLINE_EXCEEDED",
+    FileError: "IO_ERROR DISK_FULL",
+}
+
+
+def error_for(
+    reason: str,
+    message: str,
+    summary: Summary | FolderReport | None = None,
+    otherwise: type[WhittleError] = InternalError,
+) -> WhittleError:
+    error = next((kind for kind, reasons in _REASONS.items() if reason in reasons.split()), otherwise)(message, reason)
+    error.summary = summary
+    return error

@@ -1,10 +1,12 @@
 """Turns keyword arguments into the protocol's Options. It follows the descriptors, so a new field needs no code."""
 
+import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
+from google.protobuf.message import Message
 
 from whittle_onnx._errors import OptionError
 from whittle_onnx.v1.options_pb2 import Options
@@ -57,13 +59,24 @@ def build_options(base: Options | None, keywords: Mapping[str, Any]) -> Options:
     for keyword, value in keywords.items():
         name = f"{keyword}_file" if f"{keyword}_file" in fields else keyword
         if name not in fields:
-            raise _invalid(f"there is no option {name!r}; the options are {', '.join(sorted(fields))}")
+            nearest = "".join(
+                f"did you mean {each}? Otherwise " for each in difflib.get_close_matches(name, fields, n=1)
+            )
+            raise _invalid(f"there is no option {name!r}; {nearest}the options are {', '.join(sorted(fields))}")
         try:
             change = Options(**{name: _field_value(fields[name], value)})
         except (TypeError, ValueError) as error:
             raise _invalid(f"the option {name} cannot be {value!r}; {error}") from error
         options.ClearField(name)
         options.MergeFrom(change)
-    if options.dry_run:
-        raise _invalid("this client always gives a model; for a dry run, use `whittle optimize --dry-run`")
     return options
+
+
+def attachments_of(message: Message) -> Iterator[tuple[Message, str]]:
+    """The fields, at any depth, that name a file: those called `file`, or ending in `_file`. Each with its message."""
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in value if field.is_repeated else [value]:
+                yield from attachments_of(part)
+        elif field.name == "file" or field.name.endswith("_file"):
+            yield message, field.name

@@ -8,17 +8,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from whittle_onnx import _errors
 
-_BY_REASON: dict[str, type[_errors.WhittleError]] = {
-    "MODEL_INVALID": _errors.ModelError,
-    "FILE_MISSING": _errors.ModelError,
-    "UPLOAD_INCOMPLETE": _errors.TransferError,
-    "CHUNK_OUT_OF_ORDER": _errors.TransferError,
-    "DIGEST_MISMATCH": _errors.TransferError,
-    "DEVICE_UNAVAILABLE": _errors.DeviceError,
-    "VERIFICATION_FAILED": _errors.VerificationError,
-    "VERIFICATION_UNSUPPORTED": _errors.VerificationError,
-}
-# For the other reasons, a newer server's among them, and for what gRPC or a gateway says.
+# For a newer server's reasons, and for what gRPC or a gateway says.
 _BY_CODE: dict[grpc.StatusCode, type[_errors.WhittleError]] = {
     grpc.StatusCode.INVALID_ARGUMENT: _errors.OptionError,
     grpc.StatusCode.UNAUTHENTICATED: _errors.AuthenticationError,
@@ -26,6 +16,12 @@ _BY_CODE: dict[grpc.StatusCode, type[_errors.WhittleError]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: _errors.LimitError,
     grpc.StatusCode.DEADLINE_EXCEEDED: _errors.DeadlineError,
     grpc.StatusCode.UNAVAILABLE: _errors.UnavailableError,
+}
+# As `whittle` names them.
+_FOREIGN_REASONS: dict[type[_errors.WhittleError], str] = {
+    _errors.AuthenticationError: "TOKEN_INVALID",
+    _errors.LimitError: "MODEL_TOO_LARGE",
+    _errors.UnavailableError: "SERVER_UNREACHABLE",
 }
 
 Detail = TypeVar("Detail", bound=Message)
@@ -47,10 +43,11 @@ def error_of(failure: grpc.RpcError, address: str) -> _errors.WhittleError:
     info = _read_detail(failure, error_details_pb2.ErrorInfo())
     kind = _BY_CODE.get(failure.code(), _errors.InternalError)
     if info.domain == "whittle":
-        return _BY_REASON.get(info.reason, kind)(failure.details().removeprefix(f"{info.reason}: "), info.reason)
+        return _errors.error_for(info.reason, failure.details().removeprefix(f"{info.reason}: "), otherwise=kind)
     if kind is _errors.DeadlineError:
-        return kind(f"the call to {address} ran out of time; give a longer timeout")
+        return kind(f"the call to {address} ran out of time; give a longer timeout", "DEADLINE_EXCEEDED")
     return kind(
         f"no answer from a Whittle server at {address} ({failure.code().name}: {failure.details()}); "
-        "check the address and the TLS settings, and that whittled is running"
+        "check the address and the TLS settings, and that whittled is running",
+        _FOREIGN_REASONS.get(kind),
     )

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from google.protobuf.message import Message
-
 from whittle_onnx._errors import ModelError
 from whittle_onnx._locations import external_locations
-from whittle_onnx._result import PathArgument
+from whittle_onnx._options import attachments_of
+from whittle_onnx._progress import Progress
+from whittle_onnx._types import PathArgument
 from whittle_onnx.v1.options_pb2 import Options
 from whittle_onnx.v1.report_pb2 import File
 from whittle_onnx.v1.service_pb2 import Chunk, OptimizeStreamRequest, UploadEnd, UploadStart
@@ -33,6 +33,14 @@ class InputFile(NamedTuple):
             raise OSError(f"{str(self.path)!r} was replaced while it was being read; try again")
 
 
+def _blobs_of_cache(folder: Path) -> list[Path]:
+    """A snapshot in a Hugging Face cache has links to its repository's blobs, which may link on to the cache's."""
+    for each in (folder, *folder.parents):
+        if each.name == "snapshots" and "s--" in each.parent.name:
+            return [each.parent / "blobs", each.parent.parent / "blobs"]
+    return []
+
+
 def _find_data_file(model: Path, location: str | bytes) -> InputFile:
     """Follows links, as a Hugging Face cache needs, but lets no model pull in a file from elsewhere."""
 
@@ -49,7 +57,7 @@ def _find_data_file(model: Path, location: str | bytes) -> InputFile:
         raise refusal("is missing; put it beside the model", "FILE_MISSING")
     found, real = InputFile.at(path), path.resolve(strict=True)
     found.check(real.lstat())
-    if not any(real.is_relative_to(folder) for folder in folders):
+    if not any(real.is_relative_to(folder) for folder in [*folders, *_blobs_of_cache(folders[0])]):
         raise refusal("lies outside the model's folder; save the model with its data beside it")
     return found
 
@@ -77,16 +85,6 @@ def find_files(model: Path) -> dict[str, InputFile]:
     return {_free_name(model, data_files): found} | data_files
 
 
-def attachments_of(message: Message) -> Iterator[tuple[Message, str]]:
-    """The fields, at any depth, that name a file: those called `file`, or ending in `_file`. Each with its message."""
-    for field, value in message.ListFields():
-        if field.message_type:
-            for part in value if field.is_repeated else [value]:
-                yield from attachments_of(part)
-        elif field.name == "file" or field.name.endswith("_file"):
-            yield message, field.name
-
-
 def plan_upload(
     model_files: dict[str, InputFile], options: Options, sample: PathArgument | None
 ) -> tuple[UploadStart, dict[str, InputFile]]:
@@ -108,7 +106,8 @@ def plan_upload(
 class Upload:
     """The messages of one attempt. gRPC draws them on a thread of its own, so a read error waits in `failure`."""
 
-    def __init__(self, start: UploadStart, files: dict[str, InputFile]) -> None:
+    def __init__(self, start: UploadStart, files: dict[str, InputFile], progress: Progress) -> None:
+        self._progress = progress
         self._start = start
         self._files = files
         self.failure: OSError | None = None
@@ -125,6 +124,7 @@ class Upload:
         first.start.files.extend(listed)
         yield first
         end = UploadEnd()
+        done, total = 0, sum(file.size_bytes for file in listed)
         for name, found in self._files.items():
             digest = hashlib.sha256()
             with found.path.open("rb") as file:
@@ -132,5 +132,7 @@ class Upload:
                 while data := file.read(_CHUNK_BYTES):
                     digest.update(data)
                     yield OptimizeStreamRequest(chunk=Chunk(file=name, data=data))
+                    done += len(data)
+                    self._progress.show("uploading", done, total)
             end.sha256_digests[name] = digest.hexdigest()
         yield OptimizeStreamRequest(end=end)

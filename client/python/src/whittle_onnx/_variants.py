@@ -32,10 +32,11 @@ def outputs_of(options: Options, source: Path, output: Path) -> dict[str, Path]:
 
 
 @contextlib.contextmanager
-def folder_for(options: Options, output: Path) -> Iterator[None]:
+def folder_for(options: Options, output: Path | None) -> Iterator[None]:
     """Makes the variants' folder. What it has made goes again if it stays empty."""
-    missing = [folder for folder in (output, *output.parents) if not folder.exists()] if options.variants else []
-    if missing:
+    missing = []
+    if output and options.variants and not output.exists():
+        missing = [folder for folder in (output, *output.parents) if not folder.exists()]
         output.mkdir(parents=True, exist_ok=True)
     try:
         yield

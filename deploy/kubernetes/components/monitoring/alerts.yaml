@@ -42,6 +42,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.instance }} cannot start a worker."
+        - alert: WhittleDeviceLost
+          expr: whittle_device_lost == 1
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $labels.instance }} has lost its OpenCL device."
+        - alert: WhittleSandboxIncomplete
+          expr: whittle_sandbox_enforced == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The workers of {{ $labels.instance }} have no limit on {{ $labels.part }}."
         - alert: WhittleWorkersCrashing
           expr: sum by (namespace) (increase(whittle_worker_restarts_total{cause="crashed"}[30m])) > 3
           labels: {severity: warning}

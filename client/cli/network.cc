@@ -1,8 +1,8 @@
-// Connect, for `whittle-remote`.
+// For `whittle-remote`.
+#include "client/cli/network.h"
 
 #include <cstdlib>
 
-#include "client/cli/server_flags.h"
 #include "core/base/text.h"
 #include "rpc/credentials.h"
 
@@ -27,9 +27,12 @@ Result<std::string> FindToken(const std::string& file) {
 Result<Remote> Connect(const ServerArguments& arguments) {
   client::ConnectionOptions connection = arguments.connection;
   connection.token = WHITTLE_TRY(FindToken(arguments.token_file));
+  if (const char* parent = std::getenv("TRACEPARENT")) connection.trace_parent = parent;
   const client::Client client(arguments.address, std::move(connection));
   return Remote{.optimize = [client](const client::Request& request) { return client.Optimize(request); },
                 .describe = [client] { return client.GetCapabilities(); }};
 }
+
+Result<std::filesystem::path> FetchFromHub(const hub::FetchRequest& request) { return hub::Fetch(request); }
 
 }  // namespace whittle::cli
