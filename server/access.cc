@@ -110,7 +110,10 @@ Result<Identity> Gate::Identify(const grpc::ServerContextBase& context) const {
 
 std::string PeerOf(const grpc::ServerContextBase& context) {
   // As in "ipv6:%5B::1%5D:40000".
-  const std::string peer = absl::StrReplaceAll(context.peer(), {{"%5B", "["}, {"%5D", "]"}});
+  std::string peer = absl::StrReplaceAll(context.peer(), {{"%5B", "["}, {"%5D", "]"}});
+  // Without a link-local address's zone, which has several spellings.
+  const size_t zone = peer.find('%');
+  if (zone != std::string::npos) peer.erase(zone, peer.find(']') - zone);
   return Printable(peer.substr(peer.find(':') + 1));
 }
 

@@ -37,6 +37,7 @@ class Gate {
   // Reads the file again, and says whether the tokens have changed. After an error the last ones stay.
   Result<bool> Refresh();
 
+  bool demands_tokens() const { return !token_file_.empty(); }
   Result<Identity> Identify(const grpc::ServerContextBase& context) const;
 
  private:

@@ -16,9 +16,10 @@ Error GaveWay(Reason reason, std::string_view flag) {
 
 Admission::Admission(const Limits& limits)
     : limits_(limits),
-      places_(limits.workers + limits.queue_length, GaveWay(Reason::kQueueFull, "--queue-length")),
+      places_(limits.workers + limits.queue_length, GaveWay(Reason::kQueueFull, "--queue-length"),
+              Tenant::Phase::kDownloading),
       large_places_(limits.workers + limits.queue_length - limits.queue_length / 4,
-                    GaveWay(Reason::kQueueFull, "--queue-length")) {}
+                    GaveWay(Reason::kQueueFull, "--queue-length"), Tenant::Phase::kDownloading) {}
 
 Result<std::unique_ptr<Admission::Ticket>> Admission::Admit(const std::shared_ptr<Tenant>& tenant) {
   // Before the lock, which its end takes too.

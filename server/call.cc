@@ -28,7 +28,9 @@ class Call {
   }
 
   Result<> Complete() {
+    caller_.tenant->set_phase(Tenant::Phase::kQueued);
     Reply reply = WHITTLE_TRY(Run());
+    caller_.tenant->set_phase(Tenant::Phase::kDownloading);
     if (reply.retires() || reply.has_failure()) WHITTLE_TRY(BlameDevice(reply));
     if (reply.has_failure()) return std::unexpected(FromProto(reply.failure()));
     ResultReader result(received_.space->files(), received_.request, {reply.extents().begin(), reply.extents().end()});
@@ -59,11 +61,13 @@ class Call {
       if (!relayed && !std::exchange(is_cancelled, true)) facilities_.pool.Cancel(job);
       std::optional<Reply> reply = job->Take(kCancellationPoll);
       if (reply && EndsJob(*reply)) {
+        CountStage();
         caller_.record.mutable_stages()->set_queued(SecondsOf(job->time_in_queue()));
         caller_.trace.AddSpan("queue", job->time_in_queue(), {}, since_queued.elapsed() - job->time_in_queue());
         WHITTLE_TRY(relayed);
         return std::move(*reply);
       }
+      if (reply) caller_.tenant->set_phase(Tenant::Phase::kRunning);
       if (relayed) relayed = reply ? Relay(std::move(*reply), job->has_replies()) : KeepInformed(job->position());
     }
   }
@@ -72,10 +76,10 @@ class Call {
   Result<> BlameDevice(const Reply& reply) {
     const bool lacked_device = reply.has_failure() && FromProto(reply.failure()).reason == Reason::kDeviceUnavailable;
     const v1::Device device = received_.request.options().device();
-    if (!reply.retires() && !(lacked_device && facilities_.devices.Had(device))) return {};
-    const int64_t look = facilities_.devices.Suspect();
+    if (!reply.retires() && !(lacked_device && facilities_.devices.StartedWith(device))) return {};
+    const int64_t probe = facilities_.devices.RequestProbe();
     if (!lacked_device) return {};
-    while (!facilities_.devices.AwaitLook(look, kCancellationPoll)) WHITTLE_TRY(KeepInformed(0));
+    while (!facilities_.devices.AwaitProbe(probe, kCancellationPoll)) WHITTLE_TRY(KeepInformed(0));
     return facilities_.devices.Check(device);
   }
 
@@ -86,6 +90,18 @@ class Call {
     if (since_last_event_.elapsed() < (!has_news ? kHeartbeat : told == 0 ? 0s : 1s)) return {};
     progress_.mutable_progress()->set_queue_position(queue_position);
     return Send(progress_);
+  }
+
+  // By the clock, since the summaries of variants each repeat the time of the work that they share.
+  void CountStage() {
+    const double seconds = SecondsOf(std::exchange(in_stage_, {}).elapsed());
+    auto& stages = *caller_.record.mutable_stages();
+    const v1::Stage stage = progress_.progress().stage();
+    if (stage == v1::STAGE_IMPORTING) stages.set_importing(stages.importing() + seconds);
+    if (stage == v1::STAGE_OPTIMIZING || stage == v1::STAGE_MEASURING)
+      stages.set_optimizing(stages.optimizing() + seconds);
+    if (stage == v1::STAGE_EXPORTING) stages.set_exporting(stages.exporting() + seconds);
+    if (stage == v1::STAGE_VERIFYING) stages.set_verifying(stages.verifying() + seconds);
   }
 
   void CountPass(const v1::PassStatistics& pass) const {
@@ -102,6 +118,7 @@ class Call {
       Record(reply.event().rejection());
     }
     if (!reply.event().has_progress()) return Send(std::move(*reply.mutable_event()), another_follows);
+    CountStage();
     progress_ = reply.event();
     progress_.mutable_progress()->set_job_id(caller_.record.job_id());
     return Send(progress_, another_follows);
@@ -120,11 +137,6 @@ class Call {
   void Record(const v1::Summary& summary) const {
     caller_.record.set_input_nodes(summary.input().size().nodes());
     caller_.record.set_output_nodes(summary.output().size().nodes());
-    auto& stages = *caller_.record.mutable_stages();
-    stages.set_importing(SecondsOf(summary.import_duration()));
-    stages.set_optimizing(SecondsOf(summary.optimize_duration()));
-    stages.set_exporting(SecondsOf(summary.export_duration()));
-    stages.set_verifying(SecondsOf(summary.verification().duration()));
     if (summary.has_verification()) caller_.record.set_verdict(v1::Verdict_Name(summary.verification().verdict()));
   }
 
@@ -181,6 +193,7 @@ class Call {
   Received received_;
   v1::Event progress_;
   Stopwatch since_last_event_;
+  Stopwatch in_stage_;
 };
 
 Result<> Serve(const Facilities& facilities, const Caller& caller, decltype(ReceiveStream) receive) {

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <optional>
 #include <ranges>
@@ -48,35 +50,63 @@ struct Connections::Connection {
     return info.tcpi_bytes_received;
   }
 
+  bool HasUnsentBytes() const {
+    int bytes = 0;
+    return is_known && ioctl(socket, TIOCOUTQ, &bytes) == 0 && bytes > 0 && is_open();
+  }
+
+  bool is_stranger() const { return !is_known && calls == 0; }
+  bool is_new() const { return Clock::now() - last_used < kTimeToBeKnown; }
+
   std::string host;
   int socket;
   ino_t inode;
   Clock::time_point last_used = Clock::now();
   int calls = 0;
+  std::atomic<int> jobs = 0;
+  std::atomic<int> meters = 0;
   bool is_known = false;
 };
 
-Connections::Visit::Visit(Connections& connections, const std::string& peer, bool is_known)
-    : connections_(connections), is_known_(is_known) {
+Connections::Visit::Visit(Connections& connections, const std::string& peer, Call call)
+    : connections_(connections), call_(call) {
   const std::scoped_lock lock(connections_.mutex_);
   const auto found = connections_.by_peer_.find(peer);
   if (found == connections_.by_peer_.end()) return;
   connection_ = found->second;
-  connection_->calls += is_known ? 1 : 0;
-  connection_->is_known |= is_known;
+  ++connection_->calls;
+  connection_->jobs += call == Call::kJob ? 1 : 0;
+  connection_->is_known |= call != Call::kAnonymous;
   bytes_before_ = connection_->ReceivedBytes().value_or(0);
 }
 
 Connections::Visit::~Visit() {
   if (!connection_) return;
   const std::scoped_lock lock(connections_.mutex_);
-  connection_->calls -= is_known_ ? 1 : 0;
+  --connection_->calls;
+  connection_->jobs -= call_ == Call::kJob ? 1 : 0;
   connection_->last_used = Clock::now();
 }
 
 int64_t Connections::Visit::received_bytes() const {
   const std::optional<int64_t> bytes = connection_ ? connection_->ReceivedBytes() : std::nullopt;
   return bytes ? *bytes - bytes_before_ : std::numeric_limits<int64_t>::max();
+}
+
+bool Connections::Visit::is_beside_job() const { return connection_ && connection_->jobs > 0; }
+
+Connections::Meter::Meter(const Visit& visit) : visit_(visit) {
+  if (visit_.connection_) ++visit_.connection_->meters;
+}
+
+Connections::Meter::~Meter() {
+  if (visit_.connection_) --visit_.connection_->meters;
+}
+
+int64_t Connections::Meter::Read() {
+  const int64_t bytes = visit_.received_bytes();
+  if (bytes == std::numeric_limits<int64_t>::max()) return bytes;
+  return own_bytes_ += (bytes - std::exchange(seen_bytes_, bytes)) / visit_.connection_->meters;
 }
 
 void Connections::Add(const std::string& peer, int socket) {
@@ -97,13 +127,20 @@ void Connections::ForgetEnded() {
 }
 
 void Connections::CloseLeastUseful() {
-  std::map<std::string, int> of_host;
-  for (const auto& connection : std::views::values(by_peer_)) ++of_host[connection->host];
-  const auto least = std::ranges::min_element(by_peer_, {}, [&](const auto& entry) {
+  std::map<std::string, int> strangers_of;
+  for (const auto& connection : std::views::values(by_peer_))
+    strangers_of[connection->host] += connection->is_stranger() ? 1 : 0;
+  const auto worth = [&](const auto& entry) {
     const Connection& connection = *entry.second;
-    return std::tuple(connection.calls > 0, connection.is_known, -of_host[connection.host], connection.last_used);
-  });
-  if (least == by_peer_.end() || least->second->calls > 0) return;
+    // One that is still in its handshake may be about to make a call, unless its host opens them by the dozen.
+    const bool is_promising = connection.is_stranger() && connection.is_new() &&
+                              std::cmp_less_equal(strangers_of[connection.host], kMaxStrangersOfHost);
+    const bool is_working = connection.jobs > 0 || (connection.is_new() && connection.HasUnsentBytes());
+    return std::tuple(is_working, is_promising, !connection.is_stranger(), connection.calls > 0,
+                      -strangers_of[connection.host], connection.last_used);
+  };
+  const auto least = std::ranges::min_element(by_peer_, {}, worth);
+  if (least == by_peer_.end() || least->second->jobs > 0) return;
   least->second->ShutDown();
   by_peer_.erase(least);
 }
@@ -113,14 +150,19 @@ void Connections::Sweep() {
   ForgetEnded();
   std::map<std::string, std::vector<const Connection*>> strangers;
   for (const auto& connection : std::views::values(by_peer_)) {
-    if (!connection->is_known) strangers[connection->host].push_back(connection.get());
+    if (connection->is_stranger()) strangers[connection->host].push_back(connection.get());
   }
   for (std::vector<const Connection*>& of_host : std::views::values(strangers)) {
     std::ranges::sort(of_host, std::greater(), &Connection::last_used);
     for (const Connection* connection : of_host | std::views::drop(kMaxStrangersOfHost)) {
-      if (Clock::now() - connection->last_used > kTimeToBeKnown) connection->ShutDown();
+      if (!connection->is_new()) connection->ShutDown();
     }
   }
+}
+
+bool Connections::HasUnsentBytes() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(std::views::values(by_peer_), &Connection::HasUnsentBytes);
 }
 
 int64_t Connections::count() const {

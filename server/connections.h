@@ -11,16 +11,25 @@
 namespace whittle::server {
 
 // The open connections of one port, whose sockets others own. There is always room for one more: it takes the place of
-// one that has no call in progress, and first of one that never had a caller's. Safe on any thread.
+// one that has no job in progress, and first of one that is not in use and never had a caller's call. Safe on any
+// thread.
 class Connections {
   struct Connection;
 
  public:
+  class Meter;
+
+  enum class Call : uint8_t {
+    kAnonymous,
+    kOfCaller,
+    kJob,  // Its connection is never closed.
+  };
+
   // One call's stay on a connection.
   class Visit {
    public:
-    // A known caller keeps the connection from being closed. `peer` is as in "127.0.0.1:40000".
-    Visit(Connections& connections, const std::string& peer, bool is_known);
+    // `peer` is as in "127.0.0.1:40000".
+    Visit(Connections& connections, const std::string& peer, Call call);
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
     ~Visit();
@@ -28,12 +37,31 @@ class Connections {
     // On the whole connection since this began, which is the most that can be this call's. gRPC does not tell how much
     // of a message it holds.
     int64_t received_bytes() const;
+    bool is_beside_job() const;
 
    private:
+    friend class Meter;
+
     Connections& connections_;
     std::shared_ptr<Connection> connection_;
-    bool is_known_;
+    Call call_;
     int64_t bytes_before_ = 0;
+  };
+
+  // Estimates how much of a message has come. The calls that wait for one share what their connection brings.
+  class Meter {
+   public:
+    explicit Meter(const Visit& visit);
+    Meter(const Meter&) = delete;
+    Meter& operator=(const Meter&) = delete;
+    ~Meter();
+
+    int64_t Read();
+
+   private:
+    const Visit& visit_;
+    int64_t seen_bytes_ = 0;
+    int64_t own_bytes_ = 0;
   };
 
   explicit Connections(int64_t limit) : limit_(limit) {}
@@ -44,6 +72,8 @@ class Connections {
   // Forgets those that have ended, and closes those that one host keeps open in excess without being known.
   void Sweep();
   int64_t count() const;
+  // Whether a caller has yet to get the end of a reply, which gRPC counts as sent once the kernel has it.
+  bool HasUnsentBytes() const;
 
  private:
   void ForgetEnded();

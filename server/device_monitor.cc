@@ -22,7 +22,7 @@ int64_t CountOfKind(const v1::GetCapabilitiesResponse& capabilities, bool is_gpu
 }
 
 // Empty if the worker dies or hangs, as it may in a broken driver.
-v1::GetCapabilitiesResponse AwaitProbe(int socket, const std::stop_token& stop) {
+v1::GetCapabilitiesResponse ReadProbe(int socket, const std::stop_token& stop) {
   boost::asio::io_context context;
   const auto link = std::make_shared<WorkerLink>(context, socket);
   v1::GetCapabilitiesResponse found;
@@ -55,39 +55,39 @@ bool DeviceMonitor::is_lost() const {
   return is_lost_;
 }
 
-bool DeviceMonitor::Had(v1::Device device) const {
+bool DeviceMonitor::StartedWith(v1::Device device) const {
   return device == v1::DEVICE_OPENCL ? expected_devices_ > 0 : device == v1::DEVICE_GPU && expects_gpu_;
 }
 
 Result<> DeviceMonitor::Check(v1::Device device) const {
-  if (!Had(device) || !is_lost()) return {};
+  if (!StartedWith(device) || !is_lost()) return {};
   return Fail(Reason::kDeviceLost, "this server has lost its OpenCL device; try again, or use --device cpu");
 }
 
-int64_t DeviceMonitor::Suspect() {
+int64_t DeviceMonitor::RequestProbe() {
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();
-  return ++suspicions_;
+  return ++requests_;
 }
 
-bool DeviceMonitor::AwaitLook(int64_t number, Milliseconds patience) {
+bool DeviceMonitor::AwaitProbe(int64_t number, Milliseconds patience) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return suspicions_settled_ >= number; });
+  return changed_.wait_for(lock, patience, [&] { return requests_served_ >= number; });
 }
 
 void DeviceMonitor::Watch(const std::stop_token& stop) {
   Milliseconds pause_while_lost = kFirstPauseAfterLoss;
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
-    const bool is_suspected = changed_.wait_for(lock, stop, is_lost_ ? pause_while_lost : kUsualPause,
-                                                [&] { return suspicions_ > suspicions_settled_; });
-    if (stop.stop_requested() || !(is_suspected || is_lost_ || is_relied_on_)) continue;
-    const int64_t suspicions = suspicions_;
+    const bool is_requested = changed_.wait_for(lock, stop, is_lost_ ? pause_while_lost : kUsualPause,
+                                                [&] { return requests_ > requests_served_; });
+    if (stop.stop_requested() || !(is_requested || is_lost_ || is_relied_on_)) continue;
+    const int64_t requests = requests_;
     pause_while_lost = is_lost_ ? std::min(2 * pause_while_lost, kUsualPause) : kFirstPauseAfterLoss;
     lock.unlock();
     if (const std::optional<bool> works = DevicesWork(stop)) Note(*works);
     lock.lock();
-    suspicions_settled_ = suspicions;
+    requests_served_ = requests;
     changed_.notify_all();
   }
 }
@@ -95,7 +95,7 @@ void DeviceMonitor::Watch(const std::stop_token& stop) {
 std::optional<bool> DeviceMonitor::DevicesWork(const std::stop_token& stop) try {
   const Result<ChildProcess> probe = processes_.Spawn(kProbingRole);
   if (!probe) return std::nullopt;
-  const bool works = CountOfKind(AwaitProbe(probe->socket, stop), expects_gpu_) >= expected_devices_;
+  const bool works = CountOfKind(ReadProbe(probe->socket, stop), expects_gpu_) >= expected_devices_;
   processes_.Abandon(probe->id);
   return stop.stop_requested() ? std::nullopt : std::optional(works);
 } catch (const boost::system::system_error&) {

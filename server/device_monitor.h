@@ -23,14 +23,14 @@ class DeviceMonitor {
   bool expects_gpu() const { return expects_gpu_; }
   bool is_lost() const;
   // Whether the server started with the device that this demands.
-  bool Had(v1::Device device) const;
+  bool StartedWith(v1::Device device) const;
   // DEVICE_LOST if a job demands a device that the server had and has lost.
   Result<> Check(v1::Device device) const;
 
-  // Asks for a look, and gives a number by which to await it.
-  int64_t Suspect();
-  // False if it has not been taken in this time.
-  bool AwaitLook(int64_t number, Milliseconds patience);
+  // Gives a number by which to await it.
+  int64_t RequestProbe();
+  // False if it has not ended in this time.
+  bool AwaitProbe(int64_t number, Milliseconds patience);
 
  private:
   void Watch(const std::stop_token& stop);
@@ -46,8 +46,8 @@ class DeviceMonitor {
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   bool is_lost_ = false;
-  int64_t suspicions_ = 0;
-  int64_t suspicions_settled_ = 0;
+  int64_t requests_ = 0;
+  int64_t requests_served_ = 0;
   std::jthread thread_;
 };
 

@@ -56,7 +56,7 @@ class Health::Watcher final : public Reactor {
     const std::scoped_lock lock(health_.mutex_);
     if (has_ended_) return;
     if (service_ && !ok) {
-      if (guard_) guard_->NoteRequestEnd();
+      guard_->NoteRequestEnd();
       return;
     }
     service_ = ok && !service_ ? ServiceIn(request_) : std::nullopt;
@@ -97,11 +97,11 @@ class Health::Watcher final : public Reactor {
 
 Health::Health(Strangers& strangers) {
   Add("/grpc.health.v1.Health/Check", [this, &strangers](grpc::CallbackServerContext* context) {
-    return new Question(
-        [this, guard = strangers.Watch(*context)](grpc::ByteBuffer& request) { return Check(request); });
+    return new UnaryReactor(
+        [this, guard = strangers.WatchHealth(*context)](grpc::ByteBuffer& request) { return Check(request); });
   });
   Add("/grpc.health.v1.Health/Watch", [this, &strangers](grpc::CallbackServerContext* context) {
-    return new Watcher(*this, strangers.Watch(*context));
+    return new Watcher(*this, strangers.WatchHealth(*context));
   });
 }
 
@@ -111,7 +111,7 @@ void Health::Set(const std::string& service, bool is_serving) {
   for (Watcher* watcher : watchers_) watcher->SendIfChanged();
 }
 
-Question::Answer Health::Check(grpc::ByteBuffer& request) {
+UnaryReactor::Answer Health::Check(grpc::ByteBuffer& request) {
   const std::optional<std::string> service = ServiceIn(request);
   if (!service) return std::unexpected(Malformed());
   const std::scoped_lock lock(mutex_);

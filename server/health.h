@@ -21,7 +21,7 @@ class Health final : public RawService {
  private:
   class Watcher;
 
-  Question::Answer Check(grpc::ByteBuffer& request);
+  UnaryReactor::Answer Check(grpc::ByteBuffer& request);
 
   std::mutex mutex_;
   std::map<std::string, bool> is_serving_ = {{"", true}};

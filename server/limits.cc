@@ -95,6 +95,10 @@ Result<Limits> FitToMachine(Limits limits, const Resources& resources) {
   Default(limits.workers, std::clamp<int64_t>(memory / kGiB, 1, resources.cores));
   Default(limits.job_memory_bytes, memory / 4 * 3 / limits.workers);
   Default(limits.queue_length, std::clamp<int64_t>(memory / (64 * kMiB), 8, 256));
+  // Half of the descriptors are for connections. Each call has three files, and a worker a socket and a spare's.
+  constexpr int64_t kOwnFiles = 32;
+  const int64_t places = (resources.open_files / 2 - kOwnFiles - int64_t{2} * limits.workers) / 3;
+  limits.queue_length = static_cast<int>(std::clamp<int64_t>(places - limits.workers, 0, limits.queue_length));
   Default(limits.jobs_per_caller, limits.workers + limits.queue_length - limits.queue_length / 4);
   Default(limits.inline_total_bytes, std::max(std::min(memory / 16, 2 * kGiB), limits.inline_bytes));
   Default(limits.inline_bytes, std::min(256 * kMiB, limits.inline_total_bytes));

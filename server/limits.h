@@ -15,7 +15,7 @@ struct Resources {
   int cores = 1;
   int64_t memory_bytes = 0;
   int64_t free_disk_bytes = 0;
-  int64_t open_files = 0;
+  int64_t open_files = 1 << 20;
   std::filesystem::path memory_group;  // The cgroup that sets `memory_bytes`, if one does.
 };
 

@@ -19,6 +19,7 @@ int PooledJob::NoteAssigned() {
 
 void PooledJob::Post(Reply reply) {
   const std::scoped_lock lock(mutex_);
+  waiting_bytes_ += static_cast<int64_t>(reply.ByteSizeLong());
   replies_.push_back(std::move(reply));
   posted_.notify_one();
 }
@@ -28,6 +29,7 @@ std::optional<Reply> PooledJob::Take(Milliseconds patience) {
   if (!posted_.wait_for(lock, patience, [&] { return !replies_.empty(); })) return std::nullopt;
   Reply reply = std::move(replies_.front());
   replies_.pop_front();
+  waiting_bytes_ -= static_cast<int64_t>(reply.ByteSizeLong());
   return reply;
 }
 

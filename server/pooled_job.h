@@ -38,6 +38,8 @@ class PooledJob {
   // Nothing if none comes in time. After the reply that EndsJob, no worker works on the job.
   std::optional<Reply> Take(Milliseconds patience);
   bool has_replies() const;
+  // Of the replies that have not been taken.
+  int64_t waiting_bytes() const { return waiting_bytes_; }
   Duration time_in_queue() const;
 
  private:
@@ -47,6 +49,7 @@ class PooledJob {
   Stopwatch since_queued_;
   Clock::time_point turn_;
   std::atomic<int> position_ = 0;
+  std::atomic<int64_t> waiting_bytes_ = 0;
   mutable std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<Reply> replies_;

@@ -5,6 +5,7 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/format.h>
+#include <poll.h>
 
 #include <list>
 #include <set>
@@ -20,13 +21,14 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using namespace std::chrono_literals;
 
-// As gRPC writes it.
+// As PeerOf writes it.
 std::string NameOf(const tcp::endpoint& peer) {
   asio::ip::address address = peer.address();
   if (address.is_v6() && address.to_v6().is_v4_mapped())
     address = make_address_v4(asio::ip::v4_mapped, address.to_v6());
-  return address.is_v6() ? fmt::format("[{}]:{}", address.to_string(), peer.port())
-                         : fmt::format("{}:{}", address.to_string(), peer.port());
+  return address.is_v6()
+             ? fmt::format("[{}]:{}", asio::ip::address_v6(address.to_v6().to_bytes()).to_string(), peer.port())
+             : fmt::format("{}:{}", address.to_string(), peer.port());
 }
 
 }  // namespace
@@ -80,11 +82,12 @@ class Port::Loop {
     acceptor.async_accept([this, &acceptor](error_code error, tcp::socket socket) {
       if (!error) {
         Admit(std::move(socket));
-      } else {
-        // Descriptors have run out, and closing takes its owner a moment.
-        connections_.CloseOne();
-        std::this_thread::sleep_for(2ms);
+        return Accept(acceptor);
       }
+      // Descriptors have run out, which accept says whether or not anyone waits. Closing takes its owner a moment.
+      if (pollfd waiting{.fd = acceptor.native_handle(), .events = POLLIN}; poll(&waiting, 1, 0) > 0)
+        connections_.CloseOne();
+      std::this_thread::sleep_for(2ms);
       Accept(acceptor);
     });
   }

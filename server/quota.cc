@@ -48,18 +48,20 @@ std::optional<std::vector<const Quota::Share*>> Quota::FindVictims(const Share& 
     if (share->amount_ == 0 || share->tenant_->eviction().stop_requested()) continue;
     Holding& holding = holdings[share->tenant_->caller()];
     holding.amount += share->amount_;
-    holding.shares.push_back(share);
+    if (share->tenant_->phase() <= last_phase_) holding.shares.push_back(share);
     lack += share->amount_;
   }
   const int64_t equal_part = limit_ / std::ssize(holdings);
   if (growing.tenant_->eviction().stop_requested() || holdings[caller].amount > equal_part) return std::nullopt;
   std::vector<const Share*> victims;
   while (lack > 0) {
-    Holding& most = std::ranges::max_element(holdings, {}, [](const auto& each) { return each.second.amount; })->second;
-    if (most.amount <= equal_part) return std::nullopt;
-    // The newest that is enough has the least to lose. Where none is, the largest goes.
-    const auto victim =
-        std::ranges::max_element(most.shares, {}, [&](const Share* share) { return std::min(share->amount_, lack); });
+    const auto evictable = [](const auto& each) { return each.second.shares.empty() ? 0 : each.second.amount; };
+    Holding& most = std::ranges::max_element(holdings, {}, evictable)->second;
+    if (most.amount <= equal_part || most.shares.empty()) return std::nullopt;
+    // Of those in the earliest phase: the newest that is enough, or else the largest.
+    const auto victim = std::ranges::max_element(most.shares, {}, [&](const Share* share) {
+      return std::pair(-std::to_underlying(share->tenant_->phase()), std::min(share->amount_, lack));
+    });
     victims.push_back(*victim);
     most.amount -= (*victim)->amount_;
     lack -= (*victim)->amount_;

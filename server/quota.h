@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -16,10 +17,16 @@ namespace whittle::server {
 // A call, as quotas see it. Safe on any thread.
 class Tenant {
  public:
+  // By what a call would lose if it were evicted.
+  enum class Phase : uint8_t { kUploading, kQueued, kDownloading, kRunning };
+
   explicit Tenant(std::string caller) : caller_(std::move(caller)) {}
 
   // Identity::key.
   const std::string& caller() const { return caller_; }
+
+  Phase phase() const { return phase_; }
+  void set_phase(Phase phase) { phase_ = phase; }
 
   // Tells the call to end with this error, and so to give back all that it holds.
   void Evict(const Error& cause);
@@ -29,6 +36,7 @@ class Tenant {
 
  private:
   std::string caller_;
+  std::atomic<Phase> phase_ = Phase::kUploading;
   std::once_flag once_;
   Error cause_;
   std::stop_source eviction_;
@@ -58,7 +66,9 @@ class Quota {
     int64_t amount_ = 0;
   };
 
-  Quota(int64_t limit, Error eviction) : limit_(limit), eviction_(std::move(eviction)) {}
+  // No call is evicted once it is past `last_phase`.
+  Quota(int64_t limit, Error eviction, Tenant::Phase last_phase = Tenant::Phase::kRunning)
+      : limit_(limit), eviction_(std::move(eviction)), last_phase_(last_phase) {}
 
   int64_t limit() const { return limit_; }
   int64_t used() const;
@@ -69,6 +79,7 @@ class Quota {
 
   int64_t limit_;
   Error eviction_;
+  Tenant::Phase last_phase_;
   mutable std::mutex mutex_;
   std::list<const Share*> shares_;  // The newest first.
   int64_t used_ = 0;

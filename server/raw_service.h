@@ -15,7 +15,8 @@ namespace whittle::server {
 using Reactor = grpc::ServerGenericBidiReactor;
 
 // A service whose every method is a stream of bytes each way, which on the wire is the same. For a typed method, gRPC
-// buffers the whole request before we could look at the caller's token or at the memory that is left.
+// buffers the whole request before we could look at the caller's token or at the memory that is left. This uses
+// the internals that generated code uses, so check it when gRPC is upgraded.
 class RawService : public grpc::Service {
  protected:
   // `path` is a literal, as in "/grpc.health.v1.Health/Check".
@@ -42,11 +43,12 @@ class RefusedCall final : public Reactor {
 };
 
 // Reads one message, and sends one. What `answer` holds lives until the call has ended.
-class Question final : public Reactor {
+class UnaryReactor final : public Reactor {
  public:
   using Answer = std::expected<grpc::ByteBuffer, grpc::Status>;
 
-  explicit Question(std::move_only_function<Answer(grpc::ByteBuffer& request)> answer) : answer_(std::move(answer)) {
+  explicit UnaryReactor(std::move_only_function<Answer(grpc::ByteBuffer& request)> answer)
+      : answer_(std::move(answer)) {
     StartRead(&bytes_);
   }
 

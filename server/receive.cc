@@ -66,10 +66,11 @@ Result<v1::OptimizeRequest> ReadInline(const Facilities& facilities, const Calle
   const Limits& limits = facilities.config.limits;
   Stream& stream = caller.stream;
   const Clock::time_point start = Clock::now();
+  Connections::Meter meter(caller.visit);
   Arrival arrival = Arrival::kNotYet;
   while ((arrival = stream.Await(Clock::now() + kLookInterval, facilities.admission.closing())) == Arrival::kNotYet &&
          Clock::now() <= start + limits.upload_stall && !facilities.admission.closing().stop_requested())
-    WHITTLE_TRY(HoldInline(limits, memory, caller.visit.received_bytes()));
+    WHITTLE_TRY(HoldInline(limits, memory, meter.Read()));
   WHITTLE_TRY(CheckArrival(facilities, stream, arrival, start, "the call has no request; send one"));
   WHITTLE_TRY(HoldInline(limits, memory, stream.message_bytes()));
   v1::OptimizeRequest request;

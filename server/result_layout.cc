@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <future>
 
+#include "core/api/precision.h"
+
 namespace whittle::server {
 namespace {
 
@@ -15,6 +17,13 @@ constexpr int64_t kChunkBytes = 3 * (int64_t{128} << 10);
 
 std::unexpected<Error> BadLayout() {
   return Fail(Reason::kInvariantBroken, "the worker's result is not as it said; please report it");
+}
+
+// A verdict or a measured loss is about these very bytes, so the caller must be able to tell that it has them.
+bool MaySkipDigests(const v1::UploadStart& upload) {
+  const Result<Options> options = FromProto(upload);
+  return upload.reuses_files() && upload.skips_result_digests() && options && !options->verifies &&
+         options->sample_file.empty() && !IsLossy(*options) && options->variants.empty();
 }
 
 void Extend(std::vector<Extent>& extents, bool is_in_upload, int64_t offset, int64_t size) {
@@ -31,7 +40,7 @@ void Extend(std::vector<Extent>& extents, bool is_in_upload, int64_t offset, int
 }  // namespace
 
 ResultLayout::ResultLayout(const JobFiles& files, const v1::UploadStart& upload)
-    : files_(files), skips_digests_(upload.reuses_files() && upload.skips_result_digests()) {
+    : files_(files), skips_digests_(MaySkipDigests(upload)) {
   Parts parts(files.upload);
   for (const v1::File& file : upload.files())
     digests_[{parts.NextToRead(file.name(), file.size_bytes())->start(), file.size_bytes()}] = file.sha256();

@@ -74,10 +74,10 @@ class Server {
     signals_.NoteServing();
     SetReadiness(true);
     Log("access: " + DescribeAccess(config_));
-    Log("sandbox: " + Describe(capabilities.sandbox()) +
-        (config_.has_sandbox && Describe(capabilities.sandbox()) == "off"
-             ? ", since the kernel has neither Landlock nor seccomp"
-             : ""));
+    const v1::Sandbox& sandbox = capabilities.sandbox();
+    const bool is_unsupported = config_.has_sandbox && !sandbox.files() && !sandbox.system_calls();
+    Log("sandbox: " + Describe(sandbox) +
+        (is_unsupported ? ", since the kernel has neither Landlock nor seccomp" : ""));
     if (tracer_->exports()) Log("exporting spans over OTLP");
     Log("listening on " + calls_->address());
     if (probes_) Log("health on " + probes_->address());
@@ -160,7 +160,8 @@ class Server {
   // Another signal cuts the wait short.
   void WaitUntilIdle(Milliseconds patience) {
     const Stopwatch waited;
-    while (admission_.calls() > 0 && waited.elapsed() < patience && !signals_.Wait(10ms)) {
+    while ((admission_.calls() > 0 || calls_->connections().HasUnsentBytes()) && waited.elapsed() < patience &&
+           !signals_.Wait(10ms)) {
     }
   }
 

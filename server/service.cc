@@ -45,7 +45,7 @@ class Exchange {
   Result<> Admit(const Gate& gate) {
     const Identity identity = WHITTLE_TRY(gate.Identify(context_));
     record_.set_caller(identity.name);
-    visit_.emplace(facilities_.connections, PeerOf(context_), /*is_known=*/true);
+    visit_.emplace(facilities_.connections, PeerOf(context_), Connections::Call::kJob);
     // Only now, so that no stranger can add to a trace.
     trace_ =
         facilities_.tracer.Begin(HeaderOf(context_, kTraceParentHeader), HeaderOf(context_, "tracestate"), record_);
@@ -134,7 +134,10 @@ Reactor* Service::Optimize(grpc::CallbackServerContext& context, std::string_vie
 Reactor* Service::GetCapabilities(grpc::CallbackServerContext& context) const {
   if (const Result<Identity> caller = gate_.Identify(context); !caller)
     return new RefusedCall(ToStatus(caller.error()));
-  return new Question([this](const grpc::ByteBuffer& /*request*/) { return capabilities_; });
+  auto visit =
+      std::make_unique<Connections::Visit>(facilities_.connections, PeerOf(context), Connections::Call::kOfCaller);
+  return new UnaryReactor(
+      [this, visit = std::move(visit)](const grpc::ByteBuffer& /*request*/) { return capabilities_; });
 }
 
 }  // namespace whittle::server

@@ -1,5 +1,5 @@
 // Where jobs keep their data: in files that have no name, which a worker gets as descriptors. So no job can reach
-// another's, no name from a caller comes near a path, and however a process ends, it leaves nothing on the disk.
+// another's, no name from a caller comes near a path, and however a process ends, it leaves no model on the disk.
 #pragma once
 
 #include <array>

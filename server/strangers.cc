@@ -1,6 +1,8 @@
 #include "server/strangers.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <vector>
 
 namespace whittle::server {
@@ -10,12 +12,17 @@ using namespace std::chrono_literals;
 using grpc::experimental::InterceptionHookPoints, grpc::experimental::Interceptor;
 
 constexpr int64_t kMaxBytes = 64 << 10;
+// Where the connection's bytes may be an upload's.
+constexpr int64_t kMaxBytesBesideJob = 8 << 20;
 constexpr auto kMaxRequestTime = 1min;
 // Loopback brings about a MiB in this time.
-constexpr auto kPatrolInterval = 1ms;
+constexpr auto kPollInterval = 1ms;
 // Each of these can hold a window's worth, unread.
 constexpr int64_t kMaxSendingCalls = 4;
-constexpr int64_t kMaxListeningCalls = 64;
+// A whole request is read in this time, so a burst of more is let through.
+constexpr auto kBurstTime = 200ms;
+constexpr int64_t kMaxBurstCalls = 64;
+constexpr int64_t kMaxListeningCalls = 256;
 
 class ReflectionInterceptor final : public Interceptor {
  public:
@@ -24,7 +31,7 @@ class ReflectionInterceptor final : public Interceptor {
 
   void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(InterceptionHookPoints::POST_RECV_INITIAL_METADATA))
-      guard_ = strangers_.Watch(context_);
+      guard_ = strangers_.WatchReflection(context_);
     if (batch->QueryInterceptionHookPoint(InterceptionHookPoints::PRE_SEND_STATUS)) guard_.reset();
     batch->Proceed();
   }
@@ -51,14 +58,16 @@ class ReflectionWatcher final : public grpc::experimental::ServerInterceptorFact
 
 }  // namespace
 
-Strangers::Guard::Guard(Strangers& strangers, grpc::ServerContextBase& context)
+Strangers::Guard::Guard(Strangers& strangers, grpc::ServerContextBase& context, bool is_known, bool is_limited)
     : strangers_(strangers),
       context_(context),
       host_(AddressOf(context)),
-      visit_(strangers.connections_, PeerOf(context), /*is_known=*/false) {
+      visit_(strangers.connections_, PeerOf(context),
+             is_known ? Connections::Call::kOfCaller : Connections::Call::kAnonymous) {
+  if (!is_limited) return;
   const std::scoped_lock lock(strangers_.mutex_);
   strangers_.guards_.push_back(this);
-  strangers_.LimitCallsOf(host_, /*may_send=*/true, kMaxSendingCalls);
+  strangers_.LimitCallsOf(host_, /*may_send=*/true, kMaxBurstCalls);
   strangers_.has_sender_.notify_one();
 }
 
@@ -73,11 +82,22 @@ void Strangers::Guard::NoteRequestEnd() {
   strangers_.LimitCallsOf(host_, /*may_send=*/false, kMaxListeningCalls);
 }
 
-Strangers::Strangers(const Gate* gate, Connections& connections)
-    : gate_(gate), connections_(connections), patrol_([this](const std::stop_token& stop) { Patrol(stop); }) {}
+bool Strangers::Guard::HasOverstayed() const {
+  return visit_.received_bytes() > (visit_.is_beside_job() ? kMaxBytesBesideJob : kMaxBytes) ||
+         Clock::now() - start_ > kMaxRequestTime;
+}
 
-std::unique_ptr<Strangers::Guard> Strangers::Watch(grpc::ServerContextBase& context) {
-  return gate_ != nullptr && gate_->Identify(context) ? nullptr : std::make_unique<Guard>(*this, context);
+Strangers::Strangers(const Gate* gate, Connections& connections)
+    : gate_(gate), connections_(connections), poller_([this](const std::stop_token& stop) { Poll(stop); }) {}
+
+std::unique_ptr<Strangers::Guard> Strangers::WatchHealth(grpc::ServerContextBase& context) {
+  const bool is_known = IsKnown(context);
+  return std::make_unique<Guard>(*this, context, is_known, /*is_limited=*/!is_known || !gate_->demands_tokens());
+}
+
+std::unique_ptr<Strangers::Guard> Strangers::WatchReflection(grpc::ServerContextBase& context) {
+  const bool is_known = IsKnown(context);
+  return std::make_unique<Guard>(*this, context, is_known, /*is_limited=*/!is_known);
 }
 
 std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> Strangers::MakeReflectionWatcher() {
@@ -95,17 +115,19 @@ void Strangers::Cancel(Guard* guard) {
   guard->context_.TryCancel();
 }
 
-void Strangers::Patrol(const std::stop_token& stop) {
+void Strangers::Poll(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (has_sender_.wait(lock, stop, [&] { return std::ranges::any_of(guards_, &Guard::may_send_); }) &&
          !stop.stop_requested()) {
     lock.unlock();
-    std::this_thread::sleep_for(kPatrolInterval);
+    std::this_thread::sleep_for(kPollInterval);
     lock.lock();
-    for (Guard* guard : std::vector(std::from_range, guards_)) {
-      if (guard->may_send_ &&
-          (guard->visit_.received_bytes() > kMaxBytes || Clock::now() - guard->start_ > kMaxRequestTime))
-        Cancel(guard);
+    std::map<std::string, int64_t> newer_of_host;
+    for (Guard* guard : std::vector(std::from_range, std::views::reverse(guards_))) {
+      if (!guard->may_send_) continue;
+      const bool is_surplus =
+          Clock::now() - guard->start_ > kBurstTime && ++newer_of_host[guard->host_] > kMaxSendingCalls;
+      if (is_surplus || guard->HasOverstayed()) Cancel(guard);
     }
   }
 }

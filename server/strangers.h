@@ -22,7 +22,7 @@ class Strangers {
   // Watches one call, and must end before its context does.
   class Guard {
    public:
-    Guard(Strangers& strangers, grpc::ServerContextBase& context);
+    Guard(Strangers& strangers, grpc::ServerContextBase& context, bool is_known, bool is_limited);
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
     ~Guard();
@@ -32,6 +32,8 @@ class Strangers {
 
    private:
     friend class Strangers;
+
+    bool HasOverstayed() const;
 
     Strangers& strangers_;
     grpc::ServerContextBase& context_;
@@ -44,23 +46,26 @@ class Strangers {
   // With no gate, everyone is a stranger. Both must outlive it.
   Strangers(const Gate* gate, Connections& connections);
 
-  // Null for a caller that the gate knows.
-  std::unique_ptr<Guard> Watch(grpc::ServerContextBase& context);
+  // On a server without tokens, every health call is limited.
+  std::unique_ptr<Guard> WatchHealth(grpc::ServerContextBase& context);
+  // There, reflection is not: grpcurl keeps that call open beside its upload.
+  std::unique_ptr<Guard> WatchReflection(grpc::ServerContextBase& context);
 
-  // Does so for reflection, which is gRPC's own service.
+  // Calls the last of those, since reflection is gRPC's own service.
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> MakeReflectionWatcher();
 
  private:
+  bool IsKnown(const grpc::ServerContextBase& context) const { return gate_ != nullptr && gate_->Identify(context); }
   void LimitCallsOf(const std::string& host, bool may_send, int64_t limit);
   void Cancel(Guard* guard);
-  void Patrol(const std::stop_token& stop);
+  void Poll(const std::stop_token& stop);
 
   const Gate* gate_;
   Connections& connections_;
   std::mutex mutex_;
   std::condition_variable_any has_sender_;
   std::list<Guard*> guards_;  // The oldest first.
-  std::jthread patrol_;
+  std::jthread poller_;
 };
 
 }  // namespace whittle::server

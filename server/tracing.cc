@@ -13,10 +13,10 @@
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <future>
 #include <thread>
 
+#include "core/base/environment.h"
 #include "core/base/text.h"
 
 namespace whittle::server {
@@ -27,19 +27,14 @@ namespace otlp = otel::exporter::otlp;
 namespace sdk = otel::sdk::trace;
 using namespace std::chrono_literals;
 
-std::string_view Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 // That for traces alone comes before that for all signals.
-std::string_view Setting(const std::string& name) {
-  const std::string_view own = Variable(("OTEL_EXPORTER_OTLP_TRACES_" + name).c_str());
-  return own.empty() ? Variable(("OTEL_EXPORTER_OTLP_" + name).c_str()) : own;
+std::string Setting(const std::string& name) {
+  const std::string own = EnvironmentVariable("OTEL_EXPORTER_OTLP_TRACES_" + name);
+  return own.empty() ? EnvironmentVariable("OTEL_EXPORTER_OTLP_" + name) : own;
 }
 
 Result<std::unique_ptr<sdk::SpanExporter>> MakeExporter() {
-  const std::string_view protocol = Setting("PROTOCOL");
+  const std::string protocol = Setting("PROTOCOL");
   if (protocol == "grpc") return otlp::OtlpGrpcExporterFactory::Create();
   if (protocol.empty() || protocol == "http/protobuf" || protocol == "http/json")
     return otlp::OtlpHttpExporterFactory::Create();
@@ -139,13 +134,14 @@ Tracer::~Tracer() {
 
 Result<std::unique_ptr<Tracer>> Tracer::FromEnvironment() {
   std::unique_ptr<Tracer> tracer(new Tracer);
-  if (Setting("ENDPOINT").empty() || Variable("OTEL_SDK_DISABLED") == "true" ||
-      Variable("OTEL_TRACES_EXPORTER") == "none")
+  if (Setting("ENDPOINT").empty() || EnvironmentVariable("OTEL_SDK_DISABLED") == "true" ||
+      EnvironmentVariable("OTEL_TRACES_EXPORTER") == "none")
     return tracer;
   using otel::sdk::common::internal_log::GlobalLogHandler, otel::sdk::common::internal_log::LogHandler;
   GlobalLogHandler::SetLogHandler(otel::nostd::shared_ptr<LogHandler>(new ExportComplaints));
   otel::sdk::resource::ResourceAttributes service = {{"service.version", std::string(Version())}};
-  if (Variable("OTEL_SERVICE_NAME").empty() && !Variable("OTEL_RESOURCE_ATTRIBUTES").contains("service.name="))
+  if (EnvironmentVariable("OTEL_SERVICE_NAME").empty() &&
+      !EnvironmentVariable("OTEL_RESOURCE_ATTRIBUTES").contains("service.name="))
     service.SetAttribute("service.name", "whittled");
   tracer->provider_ = std::make_shared<Provider>(sdk::TracerProviderFactory::Create(
       sdk::BatchSpanProcessorFactory::Create(WHITTLE_TRY(MakeExporter()), {}),

@@ -11,6 +11,7 @@
 #include <fstream>
 
 #include "core/base/descriptor_passing.h"
+#include "core/base/environment.h"
 #include "core/base/text.h"
 #include "core/pipeline/catalogue.h"
 #include "rpc/convert.h"
@@ -115,8 +116,7 @@ int RunWorker(std::string_view role, bool is_confined) {
   ShieldProcess();
   // A process that a driver starts must not hold the socket open after we have died.
   fcntl(kChildSocket, F_SETFD, FD_CLOEXEC);
-  const char* folder = std::getenv("TMPDIR");
-  const v1::Sandbox sandbox = is_confined ? EnterSandbox(folder == nullptr ? "" : folder) : v1::Sandbox();
+  const v1::Sandbox sandbox = is_confined ? EnterSandbox(EnvironmentVariable("TMPDIR")) : v1::Sandbox();
   try {
     Worker().Serve(role, sandbox);
     return 0;

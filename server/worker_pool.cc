@@ -27,6 +27,10 @@ using namespace std::chrono_literals;
 constexpr auto kWatchInterval = 10ms;
 // Most jobs end by themselves in this time, which is cheaper than a new worker.
 constexpr auto kCancellationGrace = 200ms;
+// A driver can hold a killed process for much longer, and its job must not wait for that.
+constexpr auto kMaxDyingLength = 1s;
+// Far more than the events of any job, which wait only while its caller does not read.
+constexpr int64_t kMaxWaitingReplyBytes = 16 << 20;
 constexpr auto kMaxStartLength = 2min;
 // With the pauses between them, these take some seconds.
 constexpr int kFailedStartsUntilBroken = 7;
@@ -41,6 +45,7 @@ struct Worker {
   enum class State : uint8_t { kStarting, kReady, kDying, kDismissed };
 
   bool lives() const { return state < State::kDying; }
+  bool is_about_to_end() const { return !lives() && in_state.elapsed() < kMaxDyingLength; }
   bool is_idle() const { return state == State::kReady && !job; }
 
   pid_t process = 0;
@@ -50,7 +55,7 @@ struct Worker {
   State state = State::kStarting;
   bool has_started = false;
   bool is_stale = false;  // It is replaced once it is idle.
-  Stopwatch in_state;     // Since it was spawned or, later, given its last job.
+  Stopwatch in_state;     // Since it was spawned, given its last job, or killed.
   std::shared_ptr<PooledJob> job;
   bool may_pass_job_on = false;  // It has not begun the job, and few workers have had it.
   std::optional<Stopwatch> since_cancelled;
@@ -228,6 +233,9 @@ class WorkerPool::Loop {
       if (failed_starts_ == 0) mishaps_ = 0;
       if (reply.retires()) Replace(worker, RestartCause::kDeviceFailed);
       TakeJobFrom(worker)->Post(std::move(reply));
+    } else if (worker.job && worker.job->waiting_bytes() > kMaxWaitingReplyBytes) {
+      Dismiss(worker, {RestartCause::kMemoryLimit,
+                       {Reason::kMemoryLimit, "the job's events pile up in the server; read each as it comes"}});
     } else if (worker.job) {
       worker.may_pass_job_on = false;
       worker.job->Post(std::move(reply));
@@ -244,6 +252,7 @@ class WorkerPool::Loop {
     worker.link->Close();
     Kill(worker.process);
     worker.state = Worker::State::kDying;
+    worker.in_state = {};
   }
 
   // The worker is not at fault.
@@ -288,7 +297,8 @@ class WorkerPool::Loop {
     const auto is_busy = [](const Worker& worker) { return worker.lives() && worker.job; };
     const int busy = CountWorkers(is_busy);
     // The memory of a killed worker is about to come back.
-    if (busy == 0 || !std::ranges::all_of(workers_, &Worker::lives) || !limits_.container.IsNearlyFull()) return;
+    if (busy == 0 || std::ranges::any_of(workers_, &Worker::is_about_to_end) || !limits_.container.IsNearlyFull())
+      return;
     const auto memory = [&](const Worker& worker) { return is_busy(worker) ? OwnMemoryOf(worker.process) : -1; };
     const std::string cause =
         "the job would take the server past its memory limit of " + FormatBytes(limits_.container.limit_bytes);
@@ -306,7 +316,12 @@ class WorkerPool::Loop {
         if (const auto verdict = Judge(*worker, limits_)) Dismiss(*worker, *verdict);
       }
       const auto ending = worker->state >= Worker::State::kDying ? processes_.TryReap(worker->process) : std::nullopt;
-      if (ending) Bury(*worker, *ending);
+      if (ending) {
+        Bury(*worker, *ending);
+      } else if (worker->state == Worker::State::kDying && !worker->is_about_to_end()) {
+        Bury(*worker, "it is killed, and has not ended");
+        worker->state = Worker::State::kDismissed;
+      }
       worker = ending ? workers_.erase(worker) : std::next(worker);
     }
   }

@@ -15,6 +15,7 @@
 #include "core/base/file.h"
 #include "core/base/standard_streams.h"
 #include "core/base/text.h"
+#include "rpc/flags.h"
 #include "rpc/unit_flags.h"
 
 namespace whittle::cli {
@@ -183,17 +184,29 @@ void MakeHelpCompact(CLI::App& app) {
   app.get_formatter()->enable_footer_formatting(false);
 }
 
-// CLI11 takes the value of a mistyped flag for a path, and complains of that. Empty if it knows every flag.
-std::string FindMistypedFlag(const CLI::App& command, const std::vector<std::string>& words) {
+// Empty if nothing is near.
+std::string GuessFlag(const CLI::App& command, const std::string& name) {
+  if (command.get_name() == "optimize" && std::ranges::contains(FlagValues<v1::Dtype>(), name))
+    return "--dtype " + name;
+  if (command.get_name() == "optimize" && std::ranges::contains(FlagValues<v1::Quantize>(), name))
+    return "--quantize " + name;
   std::vector<std::string_view> known;
   for (const CLI::Option* option : command.get_options()) {
     if (!option->get_group().empty()) known.append_range(option->get_lnames());
   }
+  const std::string nearest(Nearest(name, known));
+  return name.starts_with(nearest.front()) || name.ends_with(nearest.substr(1)) ? "--" + nearest : "";
+}
+
+// CLI11 takes the value of a mistyped flag for a path, and complains of that. Empty if it knows every flag.
+std::string FindMistypedFlag(const CLI::App& command, const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     if (word == "--") break;
     const std::string flag = word.substr(0, word.find('='));
-    if (flag.starts_with("--") && command.get_option_no_throw(flag) == nullptr)
-      return fmt::format("there is no flag {}; did you mean --{}?", Printable(flag), Nearest(flag.substr(2), known));
+    if (!flag.starts_with("--") || command.get_option_no_throw(flag) != nullptr) continue;
+    const std::string guess = GuessFlag(command, flag.substr(2));
+    return fmt::format("there is no flag {}; {} `whittle {} --help`", Printable(flag),
+                       guess.empty() ? "see" : "did you mean " + guess + "? See", command.get_name());
   }
   return "";
 }
@@ -201,8 +214,7 @@ std::string FindMistypedFlag(const CLI::App& command, const std::vector<std::str
 std::string Explain(const CLI::ParseError& error, const CLI::App& app, const std::vector<std::string>& words) {
   if (app.get_subcommands().empty()) return fmt::format("{}; see `whittle --help`", error.what());
   const CLI::App& command = *app.get_subcommands().front();
-  if (const std::string mistyped = FindMistypedFlag(command, words); !mistyped.empty())
-    return fmt::format("{} See `whittle {} --help`", mistyped, command.get_name());
+  if (std::string mistyped = FindMistypedFlag(command, words); !mistyped.empty()) return mistyped;
   // A flag that takes several values swallows the paths behind it.
   const bool lacks_path =
       command.get_name() == "optimize" && dynamic_cast<const CLI::RequiredError*>(&error) != nullptr;

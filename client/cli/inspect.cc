@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "client/cli/commands.h"
+#include "client/cli/diagnostics.h"
 #include "client/cli/locate.h"
 #include "client/cli/table.h"
-#include "client/cli/trouble.h"
 #include "client/cli/wording.h"
 #include "client/directory/contents.h"
 #include "client/files/input_files.h"
@@ -88,7 +88,7 @@ Result<> InspectFolder(const std::filesystem::path& folder, Detail detail) {
     }
   }
   std::fflush(stdout);
-  return ReportTrouble(failures, "the others are shown");
+  return PrintDiagnostics(failures, "the others are shown");
 }
 
 }  // namespace

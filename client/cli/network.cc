@@ -1,8 +1,7 @@
 // For `whittle-remote`.
 #include "client/cli/network.h"
 
-#include <cstdlib>
-
+#include "core/base/environment.h"
 #include "core/base/text.h"
 #include "rpc/credentials.h"
 
@@ -11,9 +10,8 @@ namespace {
 
 // A token is no flag, since other users can read a command line. Empty for none.
 Result<std::string> FindToken(const std::string& file) {
-  const char* variable = std::getenv("WHITTLE_TOKEN");
   const std::string text =
-      file.empty() ? (variable == nullptr ? "" : variable) : WHITTLE_TRY(ReadSecret(file, "--token-file"));
+      file.empty() ? EnvironmentVariable("WHITTLE_TOKEN") : WHITTLE_TRY(ReadSecret(file, "--token-file"));
   const std::vector<std::string> tokens =
       WHITTLE_TRY(ParseTokens(text, file.empty() ? "WHITTLE_TOKEN" : "--token-file"));
   if (!tokens.empty()) return tokens.front();
@@ -27,7 +25,7 @@ Result<std::string> FindToken(const std::string& file) {
 Result<Remote> Connect(const ServerArguments& arguments) {
   client::ConnectionOptions connection = arguments.connection;
   connection.token = WHITTLE_TRY(FindToken(arguments.token_file));
-  if (const char* parent = std::getenv("TRACEPARENT")) connection.trace_parent = parent;
+  connection.trace_parent = EnvironmentVariable("TRACEPARENT");
   const client::Client client(arguments.address, std::move(connection));
   return Remote{.optimize = [client](const client::Request& request) { return client.Optimize(request); },
                 .describe = [client] { return client.GetCapabilities(); }};

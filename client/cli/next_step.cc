@@ -1,5 +1,6 @@
 #include "client/cli/next_step.h"
 
+#include <absl/strings/strip.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,14 +26,21 @@ std::string Shrinking(const v1::Summary& summary) {
                      FormatBytes(bytes - size.float32_bytes() / 2));
 }
 
-// The largest group comes first.
+// The newest opset that any group needs serves all the others.
 std::string Fusing(const v1::Summary& summary) {
-  const auto group = std::ranges::find_if(summary.explanations(), [](const v1::Explanation& each) {
-    return each.flag().starts_with("--opset ") || each.flag() == "--dim";
-  });
-  if (group == summary.explanations().end()) return "";
-  return fmt::format("{} could simplify {}; --explain says which", Printable(group->flag()),
-                     Counted(group->count(), "more place"));
+  int64_t opset = 0;
+  int64_t places = 0;
+  for (const v1::Explanation& group : summary.explanations()) {
+    std::string_view flag = group.flag();
+    if (!absl::ConsumePrefix(&flag, "--opset ")) continue;
+    opset = std::max(opset, ParseInteger(flag).value_or(0));
+    places += group.count();
+  }
+  // In a narrower type, most of them would stay.
+  const bool is_float32 = 2 * summary.output().size().float32_bytes() >= summary.output().size().constant_bytes();
+  if (opset == 0 || !is_float32) return "";
+  return fmt::format("--opset {} could fuse up to {}, if your runtime takes it; --explain says which", opset,
+                     Counted(places, "more place"));
 }
 
 std::string Verifying(const v1::Summary& summary) {

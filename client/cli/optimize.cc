@@ -5,6 +5,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/deadline.h"
+#include "client/cli/diagnostics.h"
 #include "client/cli/event_socket.h"
 #include "client/cli/finding_screens.h"
 #include "client/cli/locate.h"
@@ -13,7 +14,6 @@
 #include "client/cli/progress.h"
 #include "client/cli/report_file.h"
 #include "client/cli/screens.h"
-#include "client/cli/trouble.h"
 #include "client/cli/wording.h"
 #include "client/directory/directory.h"
 #include "client/files/publisher.h"
@@ -151,13 +151,13 @@ Result<> OptimizeMany(const OptimizeArguments& arguments, const client::Request&
   }
   if (!arguments.is_quiet) fmt::print("{}\n{}", FolderScreen(report), ClosingLines(report, each, stopwatch.elapsed()));
   std::fflush(stdout);
-  Result<> trouble = ReportTrouble(
-      report, has_copies ? "the output has no new result for any such model" : "each such model stays as it was");
+  Result<> outcome = PrintDiagnostics(
+      report, has_copies ? "no such model is optimized in the output" : "each such model stays as it was");
   if (report.has_failure()) {
     const Error error = FromProto(report.failure());
     return Fail(error.reason, "the output folder is incomplete, since " + error.message);
   }
-  WHITTLE_TRY(trouble);
+  WHITTLE_TRY(outcome);
   return reported;
 }
 
@@ -185,6 +185,9 @@ Result<> RunOptimize(const OptimizeArguments& arguments) {
   WHITTLE_TRY(CheckInPlace(arguments));
   if (IsOnHub(arguments.output))
     return Fail(Reason::kOptionInvalid, "Whittle does not upload to the Hub; give a local path as the output");
+  // Before gigabytes are fetched. A server may know more than this program.
+  if (IsOnHub(arguments.input) && arguments.server.address.empty() && arguments.reports.empty())
+    WHITTLE_TRY(CheckOptions(WHITTLE_TRY(FromProto(arguments.options)), *arguments.catalogue));
   const Deadline deadline(arguments.server.address.empty() ? arguments.server.connection.timeout : std::nullopt,
                           Abandon);
   // A model that cannot be fetched fails its job, and so reaches the report.

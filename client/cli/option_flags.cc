@@ -161,8 +161,6 @@ void DeclareInterfaceFlags(CLI::App& command, v1::Options& options) {
   AddNames(command, "--unused-output", *options.mutable_unused_output(), "Drop these outputs; * and ? work");
   AddNames(command, "--keep", *options.mutable_keep(), "Make this value survive under its name")
       ->allow_extra_args(false);
-  AddSwitch(command, "--last-token", options, &v1::Options::set_last_token,
-            "Compute a decoder's logits for the last token alone");
   AddSwitch(command, "--freeze-initializers", options, &v1::Options::set_freeze_initializers,
             "Make constants of inputs that have a default");
 }
@@ -202,6 +200,8 @@ void DeclareSizeFlags(CLI::App& command, v1::Options& options) {
       ->type_name("NAME=SIZE");
   AddRepeated(command, "--input-shape", options, AddInputShape, "Fix the shape of an input: ids:1,128")
       ->type_name("NAME:SIZES");
+  AddSwitch(command, "--last-token", options, &v1::Options::set_last_token,
+            "Compute a decoder's logits for the last token alone");
 }
 
 void DeclareMaxErrorFlag(CLI::App& command, v1::Options& options) {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "client/cli/commands.h"
+#include "client/cli/diagnostics.h"
 #include "client/cli/finding_screens.h"
 #include "client/cli/locate.h"
 #include "client/cli/progress.h"
 #include "client/cli/report_file.h"
 #include "client/cli/table.h"
-#include "client/cli/trouble.h"
 #include "client/cli/wording.h"
 #include "client/directory/contents.h"
 #include "client/directory/fitting.h"
@@ -129,7 +129,7 @@ Result<> VerifyMany(const client::Request& folders, bool is_quiet, const ReportF
   WHITTLE_TRY(run);
   if (!is_quiet) fmt::print("{}", VerdictsScreen(report));
   std::fflush(stdout);
-  WHITTLE_TRY(ReportTrouble(report, "any others give the same answers"));
+  WHITTLE_TRY(PrintDiagnostics(report, "any others give the same answers"));
   return reported;
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "client/files/naming.h"
@@ -19,7 +19,7 @@ using Kind = Setting::Kind;
 bool HasSettingsToFit(const Request& request) {
   const v1::Options& options = request.options;
   return !options.dims().empty() || !options.input_shapes().empty() || !options.unused_output().empty() ||
-         !options.calibration_file().empty() || !request.sample.empty();
+         !options.calibration_file().empty() || !request.sample.empty() || options.last_token();
 }
 
 Result<Misfits> MisfitsOf(const Request& request) {
@@ -32,29 +32,31 @@ Result<Misfits> MisfitsOf(const Request& request) {
                       .stop_token = request.stop_token});
 }
 
-// Gives its flag.
-const char* Remove(const Setting& setting, Request& request) {
+const char* FlagOf(Kind kind) {
+  // In the order of Kind.
+  constexpr std::array kFlags = {"--dim",        "--input-shape", "--unused-output",
+                                 "--last-token", "--sample",      "--calibration"};
+  return kFlags.at(std::to_underlying(kind));
+}
+
+void Remove(const Setting& setting, Request& request) {
   v1::Options& options = request.options;
   switch (setting.kind) {
     case Kind::kDim:
-      options.mutable_dims()->DeleteSubrange(setting.index, 1);
-      return "--dim";
+      return options.mutable_dims()->DeleteSubrange(setting.index, 1);
     case Kind::kInputShape:
-      options.mutable_input_shapes()->DeleteSubrange(setting.index, 1);
-      return "--input-shape";
+      return options.mutable_input_shapes()->DeleteSubrange(setting.index, 1);
     case Kind::kUnusedOutput:
-      options.mutable_unused_output()->DeleteSubrange(setting.index, 1);
-      return "--unused-output";
+      return options.mutable_unused_output()->DeleteSubrange(setting.index, 1);
+    case Kind::kLastToken:
+      return options.clear_last_token();
     case Kind::kSample:
       request.sample.clear();
       // The sample asked for that too.
-      options.set_verify(true);
-      return "--sample";
+      return options.set_verify(true);
     case Kind::kCalibration:
-      break;
+      return options.clear_calibration_file();
   }
-  options.clear_calibration_file();
-  return "--calibration";
 }
 
 }  // namespace
@@ -71,19 +73,25 @@ Result<std::vector<FittedRequest>> FitToModels(const Request& each, std::span<co
   std::vector<FittedRequest> fitted;
   // What has fitted no model so far, with the first one's error.
   std::optional<Misfits> unused;
+  // A broken model is for its job to report, unless no job starts.
+  std::string broken;
   for (const fs::path& model : models) {
     FittedRequest& own = fitted.emplace_back(each);
     own.request.input = model;
     if (!HasSettingsToFit(each)) continue;
     WHITTLE_TRY(CheckNotCancelled(each.stop_token));
-    // A broken model is for its job to report.
     const Result<Misfits> misfits = MisfitsOf(own.request);
-    if (!misfits) continue;
+    if (!misfits) {
+      if (broken.empty())
+        broken = fmt::format(". It may be meant for {}, which cannot be read: {}", DisplayName(model),
+                             misfits.error().message);
+      continue;
+    }
     // From the last on, so that the indices hold.
     for (const auto& [setting, error] : std::views::reverse(*misfits)) {
       const std::string cause = error.message.substr(0, error.message.find("; "));
-      own.skipped.push_back(
-          {error.reason, fmt::format("{} is left out, since {}", Remove(setting, own.request), cause)});
+      own.skipped.push_back({error.reason, fmt::format("{} is left out, since {}", FlagOf(setting.kind), cause)});
+      Remove(setting, own.request);
     }
     if (!unused) {
       unused = *misfits;
@@ -92,10 +100,9 @@ Result<std::vector<FittedRequest>> FitToModels(const Request& each, std::span<co
     std::erase_if(*unused, [&](const auto& entry) { return !misfits->contains(entry.first); });
   }
   if (!unused || unused->empty()) return fitted;
-  Request rest = each;
   const auto& [setting, error] = *unused->begin();
   return Fail(Reason::kOptionInvalid,
-              fmt::format("{} fits no model of the folder: in {}", Remove(setting, rest), error.message));
+              fmt::format("{} fits no model of the folder: in {}{}", FlagOf(setting.kind), error.message, broken));
 }
 
 }  // namespace whittle::client

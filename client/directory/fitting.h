@@ -16,7 +16,7 @@ struct FittedRequest {
   std::vector<Error> skipped;
 };
 
-// One for each model. A --dim, --input-shape, --unused-output, --sample or --calibration that fits none is an error.
+// One for each model. A setting that fits none is an error.
 Result<std::vector<FittedRequest>> FitToModels(const Request& each, std::span<const std::filesystem::path> models);
 
 }  // namespace whittle::client

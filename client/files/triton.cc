@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -31,6 +32,20 @@ std::optional<fs::path> FindConfig(const fs::path& model) {
   return std::nullopt;
 }
 
+// Protobuf can skip an unknown list, as in `instance_group [{...}]`, only if a colon comes before it.
+std::string WithColons(std::istream& file, google::protobuf::io::ErrorCollector& errors) {
+  using google::protobuf::io::Tokenizer;
+  google::protobuf::io::IstreamInputStream input(&file);
+  Tokenizer tokens(&input, &errors);
+  tokens.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+  std::string text;
+  while (tokens.Next()) {
+    const bool lacks_colon = tokens.current().text == "[" && tokens.previous().type == Tokenizer::TYPE_IDENTIFIER;
+    text += (lacks_colon ? ": " : " ") + tokens.current().text;
+  }
+  return text;
+}
+
 std::optional<triton::ModelConfig> ReadConfig(const fs::path& path) {
   struct Silent final : google::protobuf::io::ErrorCollector {
     void RecordError(int /*line*/, int /*column*/, std::string_view /*message*/) override {}
@@ -40,8 +55,7 @@ std::optional<triton::ModelConfig> ReadConfig(const fs::path& path) {
   parser.AllowUnknownField(true);
   parser.RecordErrorsTo(&silent);
   triton::ModelConfig config;
-  if (!file || !parser.ParseFromString(std::string(std::istreambuf_iterator<char>(file), {}), &config))
-    return std::nullopt;
+  if (!file || !parser.ParseFromString(WithColons(file, silent), &config)) return std::nullopt;
   return config;
 }
 

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <fstream>
 
 #include "core/base/cancellation.h"
@@ -71,9 +72,10 @@ Result<bool> IsWhole(const File& blob, const RemoteFile& file) {
   return file.etag.size() != kSha256Length || absl::EqualsIgnoreCase(WHITTLE_TRY(Sha256Of(blob)), file.etag);
 }
 
-bool HasSize(const fs::path& path, int64_t size_bytes) {
-  std::error_code ignored;
-  return std::cmp_equal(fs::file_size(path, ignored), size_bytes);
+// Other tools fill the cache without a look at digests, and users write in it.
+bool Holds(const fs::path& path, const RemoteFile& file) {
+  const auto cached = File::OpenForReading(path, "");
+  return cached && IsWhole(**cached, file).value_or(false);
 }
 
 fs::path TemporaryName(const fs::path& path) { return fmt::format("{}.{}.incomplete", path.string(), getpid()); }
@@ -102,11 +104,16 @@ void Cache::Remember(const std::string& revision, const std::string& commit) con
 Result<> Cache::Add(const RemoteFile& file, const std::string& commit, const Complete& complete,
                     const std::stop_token& stop_token) const {
   const fs::path link = Snapshot(commit) / file.path;
-  if (HasSize(link, file.size_bytes)) return {};
+  if (Holds(link, file)) return {};
   const auto lock = WHITTLE_TRY(Lock(locks_ / (file.etag + ".lock"), stop_token));
+  if (std::error_code ignored; fs::is_regular_file(fs::symlink_status(link, ignored))) {
+    return Fail(Reason::kDigestMismatch,
+                "the cache's '" + Printable(link.string(), PATH_MAX) + "'" +
+                    " is not the Hub's file, as after --in-place; move it away, and try again");
+  }
   const fs::path blob = folder_ / "blobs" / file.etag;
-  if (!HasSize(blob, file.size_bytes)) WHITTLE_TRY(AddBlob(file, complete));
-  if (HasSize(link, file.size_bytes)) return {};
+  if (!Holds(blob, file)) WHITTLE_TRY(AddBlob(file, complete));
+  if (std::error_code ignored; fs::equivalent(link, blob, ignored)) return {};
   WHITTLE_TRY(MakeFolderFor(link));
   std::error_code error;
   fs::remove(link, error);
@@ -128,7 +135,7 @@ Result<> Cache::AddBlob(const RemoteFile& file, const Complete& complete) const 
                                                "try again, and check what stands between you and the Hub");
     }
   }
-  // A blob is trusted by its name from now on, after a power cut too.
+  // Other tools trust a blob by its name, after a power cut too.
   if (fsync(partial->descriptor()) != 0) return FailFromErrno("write", path.string());
   std::error_code error;
   fs::rename(path, folder_ / "blobs" / file.etag, error);

@@ -116,14 +116,14 @@ Result<Response> Http::Perform(const std::string& url, int64_t first_byte, const
     curl_slist_append(headers.get(), ("Authorization: Bearer " + settings_.token).c_str());
   if (first_byte > 0) curl_slist_append(headers.get(), fmt::format("Range: bytes={}-", first_byte).c_str());
   Transfer transfer{.handle = handle, .sink = sink, .first_byte = first_byte, .stop_token = stop_token_};
-  const long patience = (sink == nullptr ? settings_.lookup_patience : settings_.download_patience).count();
+  const long timeout = (sink == nullptr ? settings_.lookup_timeout : settings_.download_timeout).count();
   curl_easy_setopt(handle, CURLOPT_URL, url.c_str());
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(handle, sink == nullptr ? CURLOPT_NOBODY : CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(handle, CURLOPT_XFERINFODATA, &transfer);
-  curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, patience);
-  curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, patience);
+  curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, timeout);
+  curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, timeout);
   const CURLcode code = curl_easy_perform(handle);
   WHITTLE_TRY(CheckNotCancelled(stop_token_));
   WHITTLE_TRY(transfer.outcome);

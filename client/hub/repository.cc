@@ -50,9 +50,9 @@ Result<std::vector<RemoteFile>> ReadPage(const std::string& text) try {
     if (entry.at("type") != "file") continue;
     const boost::json::value* large = entry.as_object().if_contains("lfs");
     const boost::json::value& stored = large != nullptr && large->is_object() ? *large : entry;
-    files.push_back(WHITTLE_TRY(Checked({.path = std::string(entry.at("path").as_string()),
-                                         .etag = std::string(stored.at("oid").as_string()),
-                                         .size_bytes = entry.at("size").as_int64()})));
+    files.push_back({.path = std::string(entry.at("path").as_string()),
+                     .etag = std::string(stored.at("oid").as_string()),
+                     .size_bytes = entry.at("size").as_int64()});
   }
   return files;
 } catch (const boost::system::system_error&) {
@@ -80,7 +80,7 @@ std::string Repository::UrlOf(const std::string& path) const {
                      address_.repository, Escaped(commit_.empty() ? address_.revision : commit_), EscapedPath(path));
 }
 
-Result<Response> Repository::Patiently(const std::function<Result<Response>()>& request) const {
+Result<Response> Repository::WithRetries(const std::function<Result<Response>()>& request) const {
   constexpr int kRetries = 3;
   for (int retry = 0;; ++retry) {
     Response response = WHITTLE_TRY(request());
@@ -113,7 +113,7 @@ Result<> Repository::CheckStatus(const Response& response) const {
 }
 
 Result<std::optional<RemoteFile>> Repository::Find(const std::string& path) {
-  const Response response = WHITTLE_TRY(Patiently([&] { return http_.Head(UrlOf(path)); }));
+  const Response response = WHITTLE_TRY(WithRetries([&] { return http_.Head(UrlOf(path)); }));
   if (LacksEntry(response)) return std::nullopt;
   if (!response.is_redirect()) WHITTLE_TRY(CheckStatus(response));
   if (commit_.empty()) {
@@ -131,11 +131,15 @@ Result<std::optional<RemoteFile>> Repository::Find(const std::string& path) {
 
 Result<std::vector<RemoteFile>> Repository::List(const std::string& folder) {
   std::vector<RemoteFile> files = WHITTLE_TRY(ListPages(folder));
-  if (files.empty() || !commit_.empty()) return files;
-  // A listing names no commit, and the branch may have moved since.
-  if (!WHITTLE_TRY(Find(files.front().path)))
-    return BadReply("lists " + Quoted(files.front().path) + ", which is missing");
-  return ListPages(folder);
+  // A listing names no commit, and the branch may have moved since. Nor does it say that a repository is gated.
+  if (!files.empty() && commit_.empty()) {
+    const std::string& first = files.front().path;
+    if (!IsPlainPath(first) || !WHITTLE_TRY(Find(first)))
+      return BadReply("lists " + Quoted(first) + ", which is missing");
+    files = WHITTLE_TRY(ListPages(folder));
+  }
+  for (const RemoteFile& file : files) WHITTLE_TRY(Checked(file));
+  return files;
 }
 
 Result<std::vector<RemoteFile>> Repository::ListPages(const std::string& folder) {
@@ -149,7 +153,7 @@ Result<std::vector<RemoteFile>> Repository::ListPages(const std::string& folder)
       page += piece;
       return Result<>();
     };
-    const Response response = WHITTLE_TRY(Patiently([&] { return http_.Get(url, 0, collect); }));
+    const Response response = WHITTLE_TRY(WithRetries([&] { return http_.Get(url, 0, collect); }));
     if (files.empty() && !folder.empty() && LacksEntry(response)) break;
     WHITTLE_TRY(CheckStatus(response));
     files.append_range(WHITTLE_TRY(ReadPage(page)));

@@ -41,7 +41,7 @@ class Repository {
   std::string UrlOf(const std::string& path) const;
   Result<std::vector<RemoteFile>> ListPages(const std::string& folder);
   // Asks again while the Hub is busy.
-  Result<Response> Patiently(const std::function<Result<Response>()>& request) const;
+  Result<Response> WithRetries(const std::function<Result<Response>()>& request) const;
   Result<> CheckStatus(const Response& response) const;
 
   const Address& address_;

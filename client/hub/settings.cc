@@ -4,10 +4,10 @@
 #include <absl/strings/strip.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <initializer_list>
 
+#include "core/base/environment.h"
 #include "core/base/text.h"
 
 namespace whittle::hub {
@@ -16,7 +16,7 @@ namespace {
 // The first that is set.
 std::string Variable(std::initializer_list<const char*> names, const std::string& otherwise = "") {
   for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+    if (std::string value = EnvironmentVariable(name); !value.empty()) return value;
   }
   return otherwise;
 }
@@ -30,7 +30,7 @@ bool IsOn(std::initializer_list<const char*> names) {
   return HasWord("1 ON YES TRUE", absl::AsciiStrToUpper(Variable(names, "0")));
 }
 
-std::chrono::seconds Patience(const char* name) {
+std::chrono::seconds Timeout(const char* name) {
   constexpr int64_t kUsual = 10;
   constexpr int64_t kLongest = 3600;
   return std::chrono::seconds(std::clamp<int64_t>(ParseInteger(Variable({name})).value_or(kUsual), 1, kLongest));
@@ -65,8 +65,8 @@ Settings Settings::FromEnvironment() {
           .authorities = Variable({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}, SystemAuthorities()),
           .is_offline = IsOn({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
           .shows_progress = !IsOn({"HF_HUB_DISABLE_PROGRESS_BARS"}),
-          .lookup_patience = Patience("HF_HUB_ETAG_TIMEOUT"),
-          .download_patience = Patience("HF_HUB_DOWNLOAD_TIMEOUT")};
+          .lookup_timeout = Timeout("HF_HUB_ETAG_TIMEOUT"),
+          .download_timeout = Timeout("HF_HUB_DOWNLOAD_TIMEOUT")};
 }
 
 }  // namespace whittle::hub

@@ -16,8 +16,8 @@ struct Settings {
   std::string authorities;  // A PEM file.
   bool is_offline = false;
   bool shows_progress = true;
-  std::chrono::seconds lookup_patience{};
-  std::chrono::seconds download_patience{};
+  std::chrono::seconds lookup_timeout{};
+  std::chrono::seconds download_timeout{};
 };
 
 }  // namespace whittle::hub

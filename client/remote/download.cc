@@ -59,8 +59,13 @@ Result<> Download::Add(const v1::Chunk& chunk, Expected& result) {
   if (result.summary) return BadReply("has a chunk after its summary");
   const int64_t size = chunk.has_reused() ? chunk.reused().size_bytes() : std::ssize(chunk.data());
   if (size > entry.declared.size_bytes() - entry.file->size()) return BadReply("is longer than it said");
-  AddToDigest(chunk, result.chunks_digest ? *result.chunks_digest : entry.digest);
+  const int64_t start = entry.file->size();
   WHITTLE_TRY(chunk.has_reused() ? Reuse(chunk.reused(), *entry.file) : entry.file->Append(chunk.data()));
+  if (result.chunks_digest) AddToDigest(chunk, *result.chunks_digest);
+  // An input can change with no trace in its size or time, so what was reused is checked too.
+  if (!entry.declared.sha256().empty() && chunk.has_reused())
+    WHITTLE_TRY(entry.digest.Add(*entry.file, start, size, request_.stop_token));
+  if (!entry.declared.sha256().empty()) entry.digest.Add(chunk.data());
   done_bytes_ += size;
   if (request_.on_transfer) request_.on_transfer(Direction::kDownload, done_bytes_, total_bytes_);
   return {};
@@ -85,8 +90,9 @@ Result<v1::Summary> Download::Check(const std::string& variant) {
   if (result.entries.empty() && !request_.options.dry_run()) return BadReply("is incomplete");
   for (auto& [name, entry] : result.entries) {
     if (entry.file->size() != entry.declared.size_bytes()) return BadReply("has too little of " + Quoted(name));
-    if (!result.is_checked && entry.digest.Finish() != entry.declared.sha256())
-      return BadReply("has a damaged " + Quoted(name));
+    const bool needs_no_digest = result.is_checked && entry.declared.sha256().empty();
+    if (!needs_no_digest && entry.digest.Finish() != entry.declared.sha256())
+      return BadReply("has a damaged " + Quoted(name) + ", or the input has changed meanwhile");
   }
   if (request_.options.verify() && !result.summary->has_verification()) return BadReply("has no verdict");
   return *result.summary;

@@ -36,7 +36,7 @@ class Download {
     std::set<std::string> allowed_names;
     std::map<std::string, Entry> entries;
     std::optional<v1::Summary> summary;
-    // Where the reply reuses our files, this takes the place of each entry's own.
+    // Where the reply reuses our files, an entry may have no digest of its own.
     std::optional<Sha256> chunks_digest;
     bool is_checked = false;
   };

@@ -1,8 +1,8 @@
 #include "core/fold/backends.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "core/base/environment.h"
 #include "core/base/text.h"
 #include "kernels/cpu/cpu_backend.h"
 
@@ -22,17 +22,13 @@ bool PaysForTransfer(const kernels::Plan& plan) {
   return work >= kMinWork && work >= kMinWorkPerElementMoved * moved;
 }
 
-std::string_view Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 Result<kernels::OpenClOptions> OptionsFromEnvironment() {
   kernels::OpenClOptions options;
-  if (!Variable("HOME").empty()) options.cache_folder = std::string(Variable("HOME")) + "/.cache/whittle/opencl";
-  if (!Variable("XDG_CACHE_HOME").empty())
-    options.cache_folder = std::string(Variable("XDG_CACHE_HOME")) + "/whittle/opencl";
-  if (const std::string_view size = Variable("WHITTLE_OPENCL_MAX_BUFFER"); !size.empty()) {
+  if (!EnvironmentVariable("HOME").empty())
+    options.cache_folder = EnvironmentVariable("HOME") + "/.cache/whittle/opencl";
+  if (!EnvironmentVariable("XDG_CACHE_HOME").empty())
+    options.cache_folder = EnvironmentVariable("XDG_CACHE_HOME") + "/whittle/opencl";
+  if (const std::string size = EnvironmentVariable("WHITTLE_OPENCL_MAX_BUFFER"); !size.empty()) {
     options.largest_buffer_bytes = ParseBytes(size);
     if (!options.largest_buffer_bytes)
       return Fail(Reason::kOptionInvalid, "WHITTLE_OPENCL_MAX_BUFFER is no size; give one such as 512MiB");

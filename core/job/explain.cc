@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "core/base/text.h"
 #include "core/onnx/onnx_schemas.h"
@@ -22,7 +23,9 @@ std::string FlagThatFixesSizes(const Graph& graph) {
     for (const Dim& dim : input->shape() == nullptr ? Shape() : *input->shape()) {
       const std::string setting = Printable(dim.declared_name(), 40) + "=SIZE";
       has_nameless |= !dim.number() && dim.declared_name().empty();
-      if (!dim.declared_name().empty() && settings.size() < kMaxNames && !std::ranges::contains(settings, setting))
+      // A name such as "past + seq" is derived from its parts.
+      if (!dim.declared_name().empty() && !dim.declared_name().contains(' ') && settings.size() < kMaxNames &&
+          !std::ranges::contains(settings, setting))
         settings.push_back(setting);
     }
   }
@@ -61,9 +64,17 @@ std::vector<Explanation> UnknownOperators(const Model& result, const ModelSummar
 std::vector<Explanation> Explain(const Model& result, const Summary& summary) {
   std::vector<Explanation> explanations = UnknownOperators(result, summary.input);
   const std::string size_flag = FlagThatFixesSizes(result.graph());
+  // A target may have fused in its own way what an earlier pass had to leave.
+  std::set<std::string> nodes;
+  if (summary.options.target == Target::kOnnxRuntime)
+    nodes.insert_range(std::views::transform(NodesUnder(result.graph(), Sealed::kSkip),
+                                             [](const Node* node) { return Describe(*node); }));
+  const auto is_gone = [&](const DeclineStatistics& decline) {
+    return decline.refusal.remedy == Remedy::kOpset && !nodes.empty() && !nodes.contains(decline.example_node);
+  };
   for (const PassTotal& pass : summary.passes) {
     for (const RuleStatistics& rule : pass.rules) {
-      for (const DeclineStatistics& decline : rule.declines)
+      for (const DeclineStatistics& decline : rule.declines | std::views::filter(std::not_fn(is_gone)))
         explanations.push_back(FromDecline(rule.rule_name, decline, size_flag));
     }
   }

@@ -5,6 +5,7 @@
 
 #include "core/interface/cut.h"
 #include "core/interface/fixed_sizes.h"
+#include "core/interface/last_token.h"
 #include "core/job/stages.h"
 #include "core/measure/calibration.h"
 #include "core/verify/sample.h"
@@ -20,6 +21,7 @@ Result<Misfits> FindMisfits(Job job) {
   };
   Options& options = job.options;
   const std::vector<std::string> unused_outputs = std::exchange(options.unused_outputs, {});
+  const bool keeps_last_token = std::exchange(options.keeps_last_token, false);
   ImportedModel imported = WHITTLE_TRY(ImportCut(job));
   for (const auto& [index, pattern] : std::views::enumerate(unused_outputs)) {
     if (fits(Kind::kUnusedOutput, index, CheckMatchesOutput(imported.model->graph(), pattern)))
@@ -28,6 +30,7 @@ Result<Misfits> FindMisfits(Job job) {
   // Inputs may go with those outputs.
   if (!options.unused_outputs.empty()) imported = WHITTLE_TRY(ImportCut(job));
 
+  if (keeps_last_token) fits(Kind::kLastToken, 0, KeepLastToken(*imported.model));
   const Graph& graph = imported.model->graph();
   for (const auto& [index, dim] : std::views::enumerate(options.dims)) fits(Kind::kDim, index, CheckFits(graph, dim));
   for (const auto& [index, shape] : std::views::enumerate(options.input_shapes))

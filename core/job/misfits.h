@@ -10,7 +10,7 @@
 namespace whittle {
 
 struct Setting {
-  enum class Kind : uint8_t { kDim, kInputShape, kUnusedOutput, kSample, kCalibration };
+  enum class Kind : uint8_t { kDim, kInputShape, kUnusedOutput, kLastToken, kSample, kCalibration };
 
   auto operator<=>(const Setting&) const = default;
 

@@ -1,5 +1,6 @@
 #include "core/runtime/ort_interpreter.h"
 
+#include <linux/memfd.h>
 #include <sys/mman.h>
 
 #include <ranges>
@@ -17,7 +18,9 @@ constexpr int kMaxLosses = 2;
 constexpr Refusal kNotEvaluated = "ONNX Runtime cannot evaluate it";
 
 Result<std::shared_ptr<File>> WriteToMemory(const EncodedModel& encoded) {
-  const int descriptor = memfd_create("whittle-fold", MFD_CLOEXEC);
+  // The server's sandbox demands the seal, which Linux knows from 6.3 on.
+  int descriptor = memfd_create("whittle-fold", MFD_CLOEXEC | MFD_NOEXEC_SEAL);
+  if (descriptor < 0 && errno == EINVAL) descriptor = memfd_create("whittle-fold", MFD_CLOEXEC);
   if (descriptor < 0) return FailFromErrno("create", "a model for ONNX Runtime");
   auto file = std::make_shared<File>(descriptor, 0, "a model for ONNX Runtime");
   WHITTLE_TRY(encoded.files.front().contents.WriteTo(*file));

@@ -4,10 +4,10 @@
 #include <glob.h>
 #include <link.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <set>
-#include <span>
+
+#include "core/base/environment.h"
 
 namespace whittle::server {
 namespace {
@@ -26,9 +26,8 @@ Paths Matching(const fs::path& pattern) {
 
 // An empty or relative entry would mean the folder that the server was started in.
 Paths PathsIn(const char* variable) {
-  const char* value = std::getenv(variable);
   Paths paths;
-  for (const std::string_view entry : absl::StrSplit(value == nullptr ? "" : value, ':')) {
+  for (const std::string_view entry : absl::StrSplit(EnvironmentVariable(variable), ':')) {
     if (entry.starts_with('/')) paths.emplace(entry);
   }
   return paths;

@@ -21,7 +21,9 @@ struct Ruleset {
 constexpr uint64_t kRefer = 1U << 13;
 constexpr uint64_t kTruncate = 1U << 14;
 constexpr uint64_t kControlDevice = 1U << 15;
-constexpr uint64_t kSocketsAndSignals = 3;
+constexpr uint64_t kScopeAbstractSockets = 1U << 0;
+constexpr uint64_t kScopeSignals = 1U << 1;
+constexpr uint64_t kRightsOfFirstVersion = kRefer - 1;
 
 // The first version refuses to rename a file into another folder, which PoCL needs.
 constexpr long kVersionWithRefer = 2;
@@ -66,10 +68,10 @@ void Allow(int ruleset, const Grant& grant, uint64_t known_rights) {
 LandlockParts RestrictPaths(std::span<const Grant> grants) {
   const long version = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   if (version < kVersionWithRefer) return {};
-  const uint64_t last_right = version >= kVersionWithDevices    ? kControlDevice
-                              : version >= kVersionWithTruncate ? kTruncate
-                                                                : kRefer;
-  const Ruleset denied{.files = 2 * last_right - 1, .scopes = version >= kVersionWithScopes ? kSocketsAndSignals : 0};
+  const auto since = [&](long first_version, uint64_t bits) { return version >= first_version ? bits : 0; };
+  const Ruleset denied{.files = kRightsOfFirstVersion | kRefer | since(kVersionWithTruncate, kTruncate) |
+                                since(kVersionWithDevices, kControlDevice),
+                       .scopes = since(kVersionWithScopes, kScopeAbstractSockets | kScopeSignals)};
   const File ruleset(static_cast<int>(syscall(SYS_landlock_create_ruleset, &denied, sizeof(denied), 0)), 0, "ruleset");
   for (const Grant& grant : grants) Allow(ruleset.descriptor(), grant, denied.files);
   WHITTLE_CHECK(syscall(SYS_landlock_restrict_self, ruleset.descriptor(), 0) == 0);

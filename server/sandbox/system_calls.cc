@@ -2,9 +2,12 @@
 
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <initializer_list>
@@ -20,7 +23,7 @@ namespace {
 // mode, owner, times or attributes, so those calls are missing.
 constexpr std::string_view kAlwaysAllowed =
     // Memory
-    "brk get_mempolicy madvise mbind membarrier memfd_create mincore mlock mmap mprotect mremap msync munlock munmap "
+    "brk get_mempolicy madvise mbind membarrier mincore mlock mmap mprotect mremap msync munlock munmap "
     "set_mempolicy "
     // Open files
     "close close_range copy_file_range dup dup2 dup3 epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_wait "
@@ -94,6 +97,14 @@ void AllowSockets(const Filter& filter, bool has_nvidia_driver) {
   for (const char* name : {"bind", "listen"}) filter.Allow(name);
 }
 
+// Landlock does not see such a file, so only the seal keeps it from being run. NVIDIA's driver asks for none.
+void AllowFilesInMemory(const Filter& filter, bool has_nvidia_driver) {
+  const int sealed = memfd_create("probe", MFD_CLOEXEC | MFD_NOEXEC_SEAL);
+  if (sealed >= 0) close(sealed);
+  if (sealed < 0 || has_nvidia_driver) return filter.Allow("memfd_create");
+  filter.Allow("memfd_create", {Is(1, MFD_NOEXEC_SEAL, MFD_NOEXEC_SEAL)});
+}
+
 }  // namespace
 
 bool RestrictSystemCalls(bool has_nvidia_driver) {
@@ -103,6 +114,7 @@ bool RestrictSystemCalls(bool has_nvidia_driver) {
   AllowOpening(filter, "openat", 2);
   AllowThreadsAndChildren(filter);
   AllowSockets(filter, has_nvidia_driver);
+  AllowFilesInMemory(filter, has_nvidia_driver);
   return filter.Load();
 }
 

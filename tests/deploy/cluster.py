@@ -179,8 +179,6 @@ class Cluster:
             "oomScoreAdj": 0,
             "evictionHard": {"memory.available": "100Mi"},
             "imageGCHighThresholdPercent": 100,
-            # It then does without the machine-wide settings that it may not change.
-            "featureGates": {"KubeletInUserNamespace": True},
         }
         kubelet = self._start(
             "kubelet",

@@ -16,8 +16,11 @@ for path in /var/lib /var/log; do
   mkdir -p "$folder$path"
   mount --bind "$folder$path" "$path"
 done
-# The kubelet would change these for the whole machine.
-for path in /proc/sys/kernel /proc/sys/vm; do mount --bind -o ro "$path" "$path"; done
+# The kubelet would change these for the whole machine, so it gets copies.
+for setting in kernel/keys/root_max{bytes,keys} kernel/panic{,_on_oops} vm/{overcommit_memory,panic_on_oom}; do
+  cat "/proc/sys/$setting" >"/run/${setting##*/}"
+  mount --bind "/run/${setting##*/}" "/proc/sys/$setting"
+done
 mount --make-rshared /
 
 hostname node

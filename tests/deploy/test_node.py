@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster(folder, buildah, image):
     pause = buildah("from", "--pull-never", "localhost/runtime-base")
-    buildah("config", '--entrypoint=["sleep", "infinity"]', pause)
+    buildah("config", '--entrypoint=["/bin/sleep", "infinity"]', pause)
     buildah("commit", pause, PAUSE_IMAGE)
     kind = [
         "-x509",
@@ -55,7 +55,7 @@ def cluster(folder, buildah, image):
     with contextlib.ExitStack() as stack:
         try:
             cluster = Cluster(folder, stack)
-        except (RefusedError, PermissionError) as refusal:
+        except RefusedError as refusal:
             pytest.skip(str(refusal))
         for source, name in ((PAUSE_IMAGE, PAUSE_IMAGE), (image, "docker.io/library/whittle:0.1.0")):
             buildah("push", source, f"docker-archive:{folder}/image.tar:{name}")

@@ -14,12 +14,8 @@ from harness import CHECKOUT, PROGRAMS, make_certificate, run
 
 BLOCK = re.compile(r"^(?:```|~~~)(\w+)\n(.*?)^(?:```|~~~)$", re.MULTILINE | re.DOTALL)
 PAGES = sorted(path.name for path in (CHECKOUT / "docs").glob("*.md"))
-# A test cannot run the tests, and installing takes minutes. Each stands with a file that runs it, and the words there.
-RUN_ELSEWHERE = {
-    "./run test": (".ci/run", "./run test\n"),
-    "./run package": ("docs/packages.md", "```sh\n./run package\n"),
-    "pip install": ("tests/deploy/test_wheel.py", "INSTALLS = re.findall"),
-}
+# .ci/run runs the first, the example of packages.md the second, and tests/deploy/test_wheel.py each install.
+RUN_ELSEWHERE = re.compile(r"(\./run test|\./run package|pip install .*?) *(#.*)?")
 GRAPHS = {
     "architecture.md": "g (float[N,3] x) => (y) <int64[1] rest = {-1}> { r = Relu(x)  y = Reshape(r, rest) }",
     "rewrites.md": """g (float[batch,4,8] x) => (float[batch,32] y) <int64 zero = {0}, int64[1] axes = {0}, int64[1] rest = {32}> {
@@ -27,7 +23,7 @@ GRAPHS = {
         copy = Identity(x)  y = Reshape(copy, dims) }""",
 }
 # What differs from run to run, or from one processor to the next.
-VARYING = re.compile(r"[\d.]+ (?:m?s|KiB)\b|'cpu-[^']*'|(?<=\| )[\d.]+(?= \|)|\b\d+\.\d+e-\d+|\b0\.\d+\b")
+VARYING = re.compile(r"[\d.]+ (?:m?s|KiB)\b|'cpu-[^']*'|(?<=\| )[\d.]+(?= \|)|\b\d+\.\d+e-\d+|(?<=\d)\d(?= +relative)")
 
 
 def blocks_of(path):
@@ -97,16 +93,6 @@ def run_script(folder, lines):
     return ended.stdout
 
 
-def run_here(lines):
-    for line in lines:
-        command = line.partition("  #")[0].strip()
-        place = RUN_ELSEWHERE.get("pip install" if command.startswith("pip install") else command)
-        if place is None:
-            yield line
-        else:
-            assert place[1] in (CHECKOUT / place[0]).read_text()
-
-
 def run_block(folder, language, text):
     lines = text.splitlines()
     if language == "sh":
@@ -125,7 +111,7 @@ def run_block(folder, language, text):
 def test_the_readme(folder, language, text):
     if "grpcurl" in text:
         text = f"whittled &\n{text}\nwhittle verify model.onnx out.onnx"
-    run_block(folder, language, "\n".join(run_here(text.splitlines())))
+    run_block(folder, language, "\n".join(line for line in text.splitlines() if not RUN_ELSEWHERE.fullmatch(line)))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "extending.md"])

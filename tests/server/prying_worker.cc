@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -99,6 +100,7 @@ const std::map<std::string, std::function<bool(Target)>>& Attempts() {
       {"memory", ReadsMemory},
       {"limits", ReadsLimits},
       {"run", Runs},
+      {"program-in-memory", [](Target name) { return memfd_create(name.c_str(), 0) >= 0; }},
       {"variable", [](Target name) { return std::getenv(name.c_str()) != nullptr; }},
       {"log", [](Target line) { return write(STDERR_FILENO, line.data(), line.size()) > 0; }},
   };
@@ -108,8 +110,9 @@ const std::map<std::string, std::function<bool(Target)>>& Attempts() {
 }  // namespace
 
 Result<Reply> RunAssignment(const Assignment& assignment, const JobFiles& /*files*/, Backends& /*backends*/,
-                            Observer& /*observer*/) {
+                            Observer& observer) {
   const auto& words = assignment.request().options().keep();
+  while (words.at(0) == "flood") observer.OnWarning({.code = "FLOOD", .message = std::string(1 << 20, 'x')});
   return Fail(Reason::kModelInvalid, Attempts().at(words.at(0))(words.at(1)) ? "done" : "refused");
 }
 

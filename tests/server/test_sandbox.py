@@ -11,7 +11,7 @@ import pytest
 
 import models
 from harness import CHECKOUT, PROGRAMS, Whittled, run, wait_for
-from whittle_onnx import Client, ModelError
+from whittle_onnx import Client, LimitError, ModelError
 from wire import client_of
 
 PRYING = (CHECKOUT / "build/tests/whittled-prying",)
@@ -97,11 +97,27 @@ def test_no_other_program_runs(servers):
     assert outcomes(servers, "run", shutil.which("true")) == ["refused", "done"]
 
 
-def test_the_servers_variables_and_log_are_its_own(servers):
+@pytest.mark.skipif(not os.path.exists("/proc/sys/vm/memfd_noexec"), reason="needs Linux 6.3")
+def test_nor_can_one_be_put_in_memory(servers):
+    assert outcomes(servers, "program-in-memory", "name") == ["refused", "done"]
+
+
+def test_the_servers_variables_and_log_are_its_own_with_or_without_it(servers):
     assert outcomes(servers, "variable", "PATH") == ["done", "done"]
     assert outcomes(servers, "variable", "OTEL_EXPORTER_OTLP_HEADERS") == ["refused", "refused"]
-    outcomes(servers, "log", "forged line\n")
-    assert "forged" not in servers[0].log.read_text()
+    # The write has happened, to somewhere else, by the time of the reply.
+    assert outcomes(servers, "log", "forged line\n") == ["done", "done"]
+    assert not any("forged" in server.log.read_text() for server in servers)
+
+
+def test_a_flood_of_events_does_not_fill_the_servers_memory(start):
+    server = start(program=PRYING)
+
+    def read_late(_):
+        wait_for(lambda: server.metric("whittle_worker_restarts_total", "memory_limit") == 1, "the worker's end")
+
+    with pytest.raises(LimitError, match="events pile up"):
+        client_of(server, "first").optimize(models.layer(), keep="flood", on_event=read_late)
 
 
 def test_no_caller_reaches_anothers_kernels(servers, start):

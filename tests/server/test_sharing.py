@@ -4,11 +4,13 @@ import concurrent.futures
 import contextlib
 import threading
 
+import grpc
 import pytest
 
 import models
 from harness import wait_for
 from whittle_onnx import UnavailableError
+from whittle_onnx.v1.service_pb2 import OptimizeRequest
 from wire import INLINE, MIB, RawCall, begin_upload, client_of, prefix
 
 
@@ -40,6 +42,42 @@ def test_a_caller_with_every_place_gives_way(start, model):
         wait_for(lambda count=count: server.metric("whittle_active_calls") == count, "the call")
     models.assert_is_optimized_layer(client_of(server, "second").optimize(model).model)
     assert b"QUEUE_FULL" in calls[-1].await_end()
+
+
+def test_a_running_job_keeps_its_place_while_idle_calls_have_one(start, model):
+    server = start("--queue-length=3", "--jobs-per-caller=4", "--job-timeout=2s")
+    idle = [begin_upload(server, "first", 100, 0) for _ in range(3)]
+    wait_for(lambda: server.metric("whittle_active_calls") == len(idle), "the idle calls")
+    is_running = threading.Event()
+
+    def note(event):
+        if event.HasField("pass_statistics"):
+            is_running.set()
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        job = pool.submit(client_of(server, "first").optimize, models.endless(), verify=True, on_event=note)
+        assert is_running.wait(60)
+        client_of(server, "second").optimize(model)
+        assert job.exception().reason == "JOB_TIME_LIMIT"
+
+
+def test_inline_calls_on_one_connection_are_not_each_charged_for_all(start):
+    server = start("--max-inline=20MiB", "--max-inline-total=20MiB")
+    request = OptimizeRequest(model=bytes(2 * MIB)).SerializeToString()
+    has_begun = threading.Event()
+
+    def late():
+        has_begun.wait(60)
+        yield request
+
+    with grpc.insecure_channel(server.address) as channel:
+        metadata = [("authorization", "Bearer first")]
+        calls = [channel.stream_stream(INLINE)(late(), metadata=metadata) for _ in range(40)]
+        wait_for(lambda: server.metric("whittle_active_calls") == len(calls), "the calls")
+        has_begun.set()
+        for call in calls:
+            with pytest.raises(grpc.RpcError, match="MODEL_INVALID"):
+                list(call)
 
 
 def begin_inline(server, token, sent):

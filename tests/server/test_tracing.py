@@ -92,5 +92,8 @@ def test_a_silent_collector_holds_up_no_call_and_no_stop(start, model):
             "OTEL_EXPORTER_OTLP_TIMEOUT": "1h",
         }
         server = start(env=os.environ | variables)
-        models.assert_is_optimized_layer(client_of(server, "first").optimize(model).model)
-        assert server.stop() == 0
+        client_of(server, "first").optimize(model)
+        silent.settimeout(60)
+        with silent.accept()[0]:
+            models.assert_is_optimized_layer(client_of(server, "first").optimize(model, timeout=60).model)
+            assert server.stop() == 0

@@ -1,6 +1,7 @@
 """Calls to a test's own server as plain HTTP/2, for what no gRPC library would send: a message that stays unfinished."""
 
 import contextlib
+import select
 import socket
 
 from whittle_onnx import Client
@@ -10,6 +11,7 @@ from whittle_onnx.v1.service_pb2 import Chunk, OptimizeStreamRequest, UploadStar
 DATA, HEADERS, RESET, SETTINGS, WINDOW_UPDATE = 0, 1, 3, 4, 8
 END_STREAM = ACK = 1
 END_HEADERS = 4
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 MIB = 1 << 20
 INLINE = "/whittle.v1.OptimizerService/Optimize"
 STREAM = "/whittle.v1.OptimizerService/OptimizeStream"
@@ -34,8 +36,7 @@ class RawCall:
 
     def __init__(self, port, path, token=""):
         self._socket = socket.create_connection(("127.0.0.1", port), timeout=60)
-        self._frames = self._socket.makefile("rb")
-        self._socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        self._socket.sendall(PREFACE)
         self._put(SETTINGS, 0, 0, b"")
         self._windows = {0: 65535, 1: 65535}
         self.trailers = b""
@@ -49,11 +50,17 @@ class RawCall:
     def _put(self, kind, flags, stream, body):
         self._socket.sendall(len(body).to_bytes(3, "big") + bytes([kind, flags]) + stream.to_bytes(4, "big") + body)
 
+    def _read(self, size):
+        data = b""
+        while len(data) < size:
+            if not (more := self._socket.recv(size - len(data))):
+                raise ConnectionResetError
+            data += more
+        return data
+
     def _take(self):
-        head = self._frames.read(9)
-        if not head:
-            raise ConnectionResetError
-        body, kind, flags = self._frames.read(int.from_bytes(head[:3], "big")), head[3], head[4]
+        head = self._read(9)
+        body, kind, flags = self._read(int.from_bytes(head[:3], "big")), head[3], head[4]
         if kind == WINDOW_UPDATE:
             self._windows[int.from_bytes(head[5:], "big")] += int.from_bytes(body, "big")
         elif kind == SETTINGS and not flags & ACK:
@@ -82,8 +89,13 @@ class RawCall:
             self._take()
         return self.trailers
 
+    def poll(self):
+        """Whether the call has ended by now."""
+        while not self.has_ended and select.select([self._socket], [], [], 0)[0]:
+            self._take()
+        return self.has_ended
+
     def close(self):
-        self._frames.close()
         self._socket.close()
 
 

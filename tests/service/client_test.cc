@@ -111,11 +111,18 @@ TEST_F(Client, UntouchedWeightsAreNotSentBack) {
 TEST_F(Client, AnInputThatChangesBeforeItIsReusedGivesNoResult) {
   WriteFile(request_.input, HeavyModel(4 << 20).SerializeAsString());
   const Server server;
-  request_.on_event = [&](const v1::Event& /*event*/) {
-    std::fstream(request_.input, std::ios::in | std::ios::out).seekp(1 << 20) << "changed";
-  };
-  EXPECT_EQ(client::Client(server.address()).Optimize(request_).error_or(Error()).reason, Reason::kIoError);
-  ExpectNothingWritten();
+  request_.may_omit_digests = true;
+  // With a verdict at stake, not even a change that leaves no trace gets through.
+  for (const bool verifies : {false, true}) {
+    const auto written = fs::last_write_time(request_.input);
+    request_.options.set_verify(verifies);
+    request_.on_event = [&](const v1::Event& /*event*/) {
+      std::fstream(request_.input, std::ios::in | std::ios::out).seekp(1 << 20) << verifies << "changed";
+      if (verifies) fs::last_write_time(request_.input, written);
+    };
+    EXPECT_EQ(client::Client(server.address()).Optimize(request_).error_or(Error()).reason, Reason::kIoError);
+    ExpectNothingWritten();
+  }
 }
 
 TEST_F(Client, TriesNoOtherCodeAgainAndNoMoreOftenThanAsked) {

@@ -39,12 +39,26 @@ TEST_F(Repository, ASettingAppliesToTheModelsThatItFits) {
 TEST_F(Repository, ASettingThatFitsNoneWritesNothing) {
   WriteFile(folder_ / "other.npz", Npz({{"video", Npy("<f4", "(1, 2)", BytesOf<float>({1, 2}))}}));
   for (const std::string flag : {"--dim=M=1", "--sample=other.npz", "--calibration=other.npz",
-                                 "--input-shape=video:1,2", "--unused-output=past*"}) {
+                                 "--input-shape=video:1,2", "--unused-output=past*", "--last-token"}) {
     const Finished run = Run({"optimize", "in", "out", "--dtype=fp16", "--dim=T=3", flag});
     EXPECT_EQ(run.status, 2);
     EXPECT_THAT(run.err, HasSubstr(flag.substr(0, flag.find('=')) + " fits no model of the folder"));
     EXPECT_FALSE(fs::exists(folder_ / "out"));
   }
+}
+
+TEST_F(Repository, ASettingThatFitsNoneNamesTheBrokenModelThatItMayBeFor) {
+  WriteFile(folder_ / "in/decoder.onnx", Read("in/decoder.onnx").substr(0, 60));
+  const Finished run = Run({"optimize", "in", "out", "--dim=T=3"});
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.err, HasSubstr("It may be meant for decoder.onnx, which cannot be read: "));
+}
+
+TEST_F(Repository, TheLastTokenIsForTheDecoderAlone) {
+  Save("in/decoder.onnx", "g (float[N,T,4] x) => (float[N,T,4] logits) { logits = Tanh(x) }");
+  ASSERT_EQ(Run({"optimize", "in", "out", "--last-token"}).status, 0);
+  EXPECT_EQ(Run({"verify", "in", "out"}).status, 4);
+  EXPECT_EQ(Run({"verify", "in", "out", "--last-token"}).status, 0);
 }
 
 TEST_F(Repository, TheSummarySaysWhatWasWrittenAndWhatWasCopied) {
@@ -79,6 +93,14 @@ using Hints = Workbench;
 TEST_F(Hints, AMistypedFlagIsNamed) {
   EXPECT_THAT(Run({"optimize", "a.onnx", "-o", "b.onnx", "--opst", "23"}).err, HasSubstr("did you mean --opset?"));
   EXPECT_THAT(Run({"verify", "a.onnx", "b.onnx", "--rtoll=1"}).err, HasSubstr("did you mean --rtol?"));
+  EXPECT_THAT(Run({"optimize", "a.onnx", "b.onnx", "--fp16"}).err, HasSubstr("did you mean --dtype fp16?"));
+  EXPECT_THAT(Run({"optimize", "a.onnx", "b.onnx", "--zebra"}).err, Not(HasSubstr("did you mean")));
+}
+
+TEST_F(Hints, ANameOnTheHubWithoutItsSchemeIsPointedOut) {
+  EXPECT_THAT(Run({"inspect", "own/net"}).err, HasSubstr("hf://own/net"));
+  EXPECT_THAT(Run({"inspect", "https://huggingface.co/own/net/blob/v1/a.onnx"}).err,
+              HasSubstr("hf://own/net@v1/a.onnx"));
 }
 
 TEST_F(Hints, ANameThatLooksLikeAPatternMeansThatOutputAlone) {
@@ -117,7 +139,7 @@ TEST_F(Hints, TritonIsWarnedOfOnlyWhereItsConfigNoLongerFits) {
   const auto warnings = [&](const std::string& config, const std::string& flag) {
     WriteFile(folder_ / "net/config.pbtxt",
               "# Of a test\nbackend: \"onnxruntime\" instance_group [{ kind: KIND_CPU }]\n" + config);
-    return Run({"optimize", "net/1/model.onnx", "--dry-run", "--convert-io", "--dtype=fp32", flag}).err;
+    return Run({"optimize", "net/1/model.onnx", "--dry-run", flag}).err;
   };
   const std::string dynamic =
       R"(max_batch_size: 8 input [{ name: "x" data_type: TYPE_FP32 dims: [-1] }] output [{ name: "y" dims: -1 }])";
@@ -130,7 +152,7 @@ TEST_F(Hints, TritonIsWarnedOfOnlyWhereItsConfigNoLongerFits) {
       warnings(R"(max_batch_size: 8 input { name: "x" dims: 4 } output { name: "y" dims: [2,2] reshape { shape: 4 } })",
                "--dim=T=4"),
       "");
-  EXPECT_EQ(warnings("", "--dim=T=4"), "");
+  EXPECT_EQ(warnings(R"(parameters [{ key: "a[" value: { string_value: "1" } }])", "--dim=T=4"), "");
   EXPECT_THAT(warnings("input {", "--dim=T=4"), HasSubstr("config.pbtxt cannot be read"));
 }
 

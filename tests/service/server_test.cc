@@ -220,11 +220,11 @@ TEST(Grpcurl, TheReadmesRecipeWorks) {
   recipe.replace(recipe.find("localhost:50051"), std::string_view("localhost:50051").size(), server.address());
 
   const TempFolder folder;
-  WriteFile(folder / "in.onnx", LayerModel(800).SerializeAsString());
+  WriteFile(folder / "model.onnx", LayerModel(800).SerializeAsString());
   const Finished run = RunProgram({"env", "--chdir", folder.path(), "bash", "-euo", "pipefail", "-c", recipe});
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_THAT(run.out, HasSubstr(R"("nodes": 1,)"));
-  ASSERT_EQ(Whittle({"optimize", folder / "in.onnx", folder / "local.onnx"}).status, 0);
+  ASSERT_EQ(Whittle({"optimize", folder / "model.onnx", folder / "local.onnx"}).status, 0);
   EXPECT_TRUE(ReadFile(folder / "out.onnx") == ReadFile(folder / "local.onnx"));
 }
 

@@ -49,6 +49,13 @@ TEST_F(Shares, TheNewestCallThatIsEnoughGivesWay) {
   EXPECT_EQ(quota_.used(), 0);
 }
 
+TEST_F(Shares, AnUploadGivesWayBeforeARunningJob) {
+  ASSERT_TRUE(Hold("a", 50) && Hold("a", 50));
+  tenants_[1]->set_phase(Tenant::Phase::kRunning);
+  EXPECT_TRUE(Hold("b", 20));
+  EXPECT_THAT(Evicted(), ElementsAre(0));
+}
+
 TEST_F(Shares, NobodyEvictsForMoreThanAnEqualPart) {
   ASSERT_TRUE(Hold("a", 100));
   EXPECT_FALSE(Hold("b", 51));

@@ -85,7 +85,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 entries.append({"type": "file", "path": path, "size": len(data), "oid": etag_of("", data)} | large)
         if not entries:
             return self.answer(404, {"X-Error-Code": "EntryNotFound"})
-        following = f'<{hub.endpoint}{urlsplit(self.path).path}?recursive=true&cursor={cursor + PAGE}>; rel="next"'
+        following = f'<{hub.next_pages or hub.endpoint}{urlsplit(self.path).path}?recursive=true&cursor={cursor + PAGE}>; rel="next"'
         link = {"Link": following} if cursor + PAGE < len(entries) else {}
         return self.answer(200, link, json.dumps(entries[cursor : cursor + PAGE]).encode())
 
@@ -98,6 +98,7 @@ class MockHub:
         self.damaged = {}  # What is sent in place of a file.
         self.cuts = {}  # After how many bytes a file's next download breaks off.
         self.resumes = True
+        self.next_pages = None  # Another endpoint for all but the first page of a listing.
         self.requests = []
         self.front, self.storage = (http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
         self.endpoint = f"http://127.0.0.1:{self.front.server_port}"

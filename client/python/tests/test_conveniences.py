@@ -1,6 +1,7 @@
 """What Python's users expect, which is the same here and through a server."""
 
 import json
+import socket
 import sys
 
 import numpy as np
@@ -95,7 +96,7 @@ def test_a_bar_shows_only_where_it_is_wanted(optimize, model, capfd):
         (models.layer, {"sample": [ROWS]}, "OPTION_INVALID"),
         (models.layer, {"device": "gpu"}, "DEVICE_UNAVAILABLE"),
         (models.layer, {"dtype": "fp16", "max_error": 1e-9}, "VERIFICATION_FAILED"),
-        (models.layer, {"output": "/proc/small.onnx"}, "IO_ERROR"),
+        (models.layer, {"timeout": "10s"}, "OPTION_INVALID"),
         (models.endless, {"verify": True, "timeout": 0.5}, "DEADLINE_EXCEEDED"),
     ],
 )
@@ -106,6 +107,37 @@ def test_both_raise_the_same(client, make, keywords, reason):
             optimize(make(), **keywords)
         raised.append((type(failure.value), failure.value.reason))
     assert raised == [(raised[0][0], reason)] * 2
+
+
+def test_a_file_that_cannot_be_written_is_an_os_error(optimize, model):
+    with pytest.raises(OSError, match="/proc") as failure:
+        optimize(model, "/proc/small.onnx")
+    assert failure.value.reason == "IO_ERROR"
+
+
+def test_a_default_timeout_for_sockets_does_not_matter(model):
+    events = []
+    socket.setdefaulttimeout(0.001)
+    try:
+        whittle_onnx.optimize(model, verify=True, on_event=events.append)
+    finally:
+        socket.setdefaulttimeout(None)
+    assert events
+
+
+def test_warnings_are_logged_and_printed_with_the_changes(optimize, model, caplog):
+    summary = optimize(model, opset=13, dims={"batch": 2}).summary
+    assert "does not lower it" in caplog.text
+    assert "does not lower it" in str(summary)
+    assert "input 'x' is now float[2,64]" in str(summary)
+
+
+def test_simplify_keeps_a_size_that_is_not_positive_and_passes_over_onnxsims_passes():
+    with pytest.warns(UserWarning, match="no eliminate_identity"):
+        simplified, _ = whittle_onnx.simplify(
+            models.layer(), overwrite_input_shapes={"x": [-1, models.WIDTH]}, skipped_optimizers=["eliminate_identity"]
+        )
+    assert simplified.graph.input[0].type.tensor_type.shape.dim[0].dim_param == "batch"
 
 
 def test_a_rejection_brings_its_findings(optimize, model):

@@ -116,7 +116,7 @@ def test_the_token_goes_to_the_hub_alone(optimize, hub, monkeypatch, tmp_path, i
         ("own/private/onnx/model.onnx", "FILE_MISSING", "or it is private"),
         ("own/absent", "FILE_MISSING", "no repository 'own/absent'"),
         ("own/net@v9/onnx/model.onnx", "FILE_MISSING", "revision"),
-        ("own/net/model.onnx", "FILE_MISSING", "has no 'model.onnx'"),
+        ("own/net/model.onnx", "FILE_MISSING", "has no 'model.onnx'; the nearest is 'onnx/model.onnx'"),
         ("own/net/notes", "FILE_MISSING", "no .onnx file"),
         ("own", "OPTION_INVALID", "hf://OWNER/NAME"),
         ("own/net/../x.onnx", "OPTION_INVALID", "hf://OWNER/NAME"),
@@ -180,3 +180,29 @@ def test_verify_and_inspect_take_it_and_the_cache_is_not_replaced(hub):
     assert "== onnx/model.onnx" in run("whittle", "inspect", "hf://own/net")
     with pytest.raises(AssertionError, match="--in-place cannot replace a model on the Hub"):
         run("whittle", "optimize", MODEL, "--in-place")
+
+
+def test_the_token_does_not_follow_a_listing_elsewhere(optimize, hub, monkeypatch):
+    elsewhere = MockHub(hub.files)
+    hub.next_pages = elsewhere.endpoint
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    assert optimize("hf://own/net", "out") is None
+    elsewhere.close()
+    assert elsewhere.requests
+    assert "secret" not in str(elsewhere.requests)
+
+
+def test_a_snapshot_that_was_optimized_in_place_is_neither_used_nor_touched(optimize, tmp_path):
+    assert optimize(MODEL) is None
+    snapshot = tmp_path / f"home/hub/models--own--net/snapshots/{COMMIT}/onnx"
+    run("whittle", "optimize", snapshot, "--in-place")
+    assert "move it away" in optimize(MODEL)["message"]
+    models.assert_is_optimized_layer(snapshot / "model.onnx")
+
+
+def test_a_blob_that_another_tool_left_damaged_is_not_used(optimize, hub, tmp_path):
+    assert optimize(MODEL) is None
+    blob = blob_of(hub, tmp_path, "onnx/model.onnx_data")
+    blob.write_bytes(bytes(blob.stat().st_size))
+    assert optimize(MODEL, "again.onnx") is None or optimize(MODEL, "again.onnx") is None
+    models.assert_is_optimized_layer("again.onnx")

@@ -30,10 +30,16 @@ from whittle_onnx.v1.service_pb2 import Event
 
 if TYPE_CHECKING:
     from whittle_onnx._client import Client
+
+    __version__: str
 else:
 
     def __getattr__(name: str) -> object:
         """Loading gRPC takes longer than most jobs, so it waits until a server is used."""
+        if name == "__version__":
+            from importlib import metadata
+
+            return metadata.version("whittle-onnx")
         if name != "Client":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from whittle_onnx._client import Client

@@ -55,6 +55,8 @@ def _relay_events(events: socket.socket, job: Job) -> None:
 
 def _run_program(command: list[str], environment: Mapping[str, str], job: Job) -> int:
     ours, theirs = socket.socketpair()
+    for end in (ours, theirs):
+        end.setblocking(True)  # Whatever the program's default timeout is.
     listening = [f"--event-socket={theirs.fileno()}"] if job.progress.is_wanted else []
     with ours, theirs, (job.scratch / "errors").open("wb") as errors:
         process = subprocess.Popen(

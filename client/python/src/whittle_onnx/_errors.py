@@ -1,6 +1,7 @@
 """What a job can fail with, here or on a server."""
 
 import errno
+import os
 
 from whittle_onnx.v1.report_pb2 import FolderReport, Summary
 
@@ -61,16 +62,15 @@ class InternalError(WhittleError):
 class MissingFileError(OptionError, FileNotFoundError):
     """A sample, a calibration file or a bound array is not there."""
 
+    @classmethod
+    def at(cls, path: str) -> "MissingFileError":
+        error = cls(f"{path!r} does not exist; check the path", "OPTION_INVALID")
+        error.errno, error.strerror, error.filename = errno.ENOENT, os.strerror(errno.ENOENT), path
+        return error
+
 
 class FileError(InternalError, OSError):
-    """A file cannot be read or written."""
-
-    @classmethod
-    def like(cls, error: OSError) -> "FileError":
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        alike = cls(str(error), "DISK_FULL" if is_full else "IO_ERROR")
-        alike.errno = error.errno
-        return alike
+    """The program `whittle` cannot read or write a file."""
 
 
 _REASONS: dict[type[WhittleError], str] = {
@@ -85,6 +85,12 @@ _REASONS: dict[type[WhittleError], str] = {
     DeadlineError: "JOB_TIME_LIMIT UPLOAD_STALLED DOWNLOAD_STALLED DEADLINE_EXCEEDED",
     FileError: "IO_ERROR DISK_FULL",
 }
+
+
+def add_reason(error: OSError) -> None:
+    """It keeps its class, by which callers know it."""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    vars(error).setdefault("reason", "DISK_FULL" if is_full else "IO_ERROR")
 
 
 def error_for(

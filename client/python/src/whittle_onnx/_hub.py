@@ -1,17 +1,25 @@
 """Brings hf:// inputs into huggingface_hub's cache, which `whittle` shares."""
 
 import contextlib
+import difflib
 import hashlib
 import posixpath
 import re
 import warnings
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, urlsplit
 
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
-from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+from huggingface_hub.utils import (
+    are_progress_bars_disabled,
+    build_hf_headers,
+    disable_progress_bars,
+    enable_progress_bars,
+    get_session,
+    hf_raise_for_status,
+)
 
 from whittle_onnx._errors import WhittleError, error_for
 from whittle_onnx._locations import external_locations
@@ -32,18 +40,17 @@ def _is_model(path: str) -> bool:
     return path.lower().endswith(".onnx")
 
 
-def _check_digest(link: Path) -> None:
-    """A blob is named by its SHA-256, or by git's id of it. huggingface_hub checks only the size."""
-    name = link.readlink().name if link.is_symlink() else ""
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", name):
-        return
-    start = hashlib.sha256() if len(name) == 64 else hashlib.sha1(b"blob %d\0" % link.stat().st_size)
-    with link.open("rb") as file:
-        if hashlib.file_digest(file, lambda: start).hexdigest() == name:
-            return
-    (link.parent / link.readlink()).unlink()
-    link.unlink()
-    raise error_for("DIGEST_MISMATCH", f"{link.name!r} does not have the digest that the Hub gives for it; try again")
+def _has_digest(file: Path, etag: str) -> bool:
+    """A SHA-256, or git's id of the blob. A mirror may have tags of its own."""
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", etag):
+        return True
+    start = hashlib.sha256() if len(etag) == 64 else hashlib.sha1(b"blob %d\0" % file.stat().st_size)
+    with file.open("rb") as contents:
+        return hashlib.file_digest(contents, lambda: start).hexdigest() == etag
+
+
+def _origin_of(url: str) -> tuple[str, str]:
+    return urlsplit(url)[:2]
 
 
 class _Repository:
@@ -68,7 +75,6 @@ class _Repository:
 
     def _add(self, path: str) -> bool:
         """False if the repository has no such file."""
-        cached = hub.try_to_load_from_cache(filename=path, **self._where)
         try:
             link = Path(hub.hf_hub_download(filename=path, **self._where))
         except errors.LocalEntryNotFoundError as error:
@@ -83,13 +89,27 @@ class _Repository:
             ):
                 raise
             return False
-        if str(link) != cached:
-            _check_digest(link)
         self._snapshot = link.parents[path.count("/")]
         self._where["revision"] = self._snapshot.name
+        self._check_digest(path)
         if _is_model(path):
             self._add_data_of(path)
         return True
+
+    def _check_digest(self, path: str) -> None:
+        """At each use: huggingface_hub checks only the size, and users write in the cache."""
+        entry = self._snapshot / path
+        if entry.is_symlink() and not _has_digest(entry, entry.readlink().name):
+            (entry.parent / entry.readlink()).unlink()
+            entry.unlink()
+            raise error_for(
+                "DIGEST_MISMATCH", f"{path!r} does not have the digest that the Hub gives for it; try again"
+            )
+        if entry.is_symlink() or constants.HF_HUB_OFFLINE:
+            return
+        if not _has_digest(entry, hub.get_hf_file_metadata(hub.hf_hub_url(filename=path, **self._where)).etag or ""):
+            said = f"the cache's {str(entry)!r} is not the Hub's file, as after --in-place; move it away, and try again"
+            raise error_for("DIGEST_MISMATCH", said)
 
     def _add_data_of(self, model: str) -> None:
         """A location that is not in the repository is left for the job to report."""
@@ -99,18 +119,32 @@ class _Repository:
                 self._add(path)
 
     def _list(self, folder: str) -> list[str]:
-        entries = hub.list_repo_tree(path_in_repo=folder or None, recursive=True, **self._where)
-        try:
-            return [entry.path for entry in entries if hasattr(entry, "size") and _is_plain(entry.path)]
-        except errors.EntryNotFoundError:
-            return []
+        """list_repo_tree would send the token to wherever the next page is."""
+        tree = f"{constants.ENDPOINT}/api/{self._where['repo_type']}s/{self.name}/tree/{quote(self._where['revision'], safe='')}"
+        url = f"{tree}/{quote(folder)}".rstrip("/") + "?recursive=true&expand=false"
+        paths: list[str] = []
+        while url:
+            headers = build_hf_headers(token=None if _origin_of(url) == _origin_of(constants.ENDPOINT) else False)
+            page = get_session().get(url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
+            if (
+                folder
+                and page.status_code == _NOT_FOUND
+                and page.headers.get("x-error-code") in (None, "EntryNotFound")
+            ):
+                break
+            hf_raise_for_status(page)
+            paths += [entry["path"] for entry in page.json() if entry["type"] == "file" and _is_plain(entry["path"])]
+            url = page.links.get("next", {}).get("url", "")
+        return paths
 
     def _add_folder(self, folder: str) -> None:
         if constants.HF_HUB_OFFLINE:
             return self._find_in_cache(folder)
         paths = self._list(folder)
         if folder and not paths:
-            raise error_for("FILE_MISSING", f"{self.name!r} has no {folder!r}; check the path")
+            nearest = difflib.get_close_matches(folder, list(filter(_is_model, self._list(""))), n=1, cutoff=0)
+            remedy = f"the nearest is {nearest[0]!r}" if nearest else "it has no .onnx file at all"
+            raise error_for("FILE_MISSING", f"{self.name!r} has no {folder!r}; {remedy}")
         if not any(map(_is_model, paths)):
             raise error_for("FILE_MISSING", f"there is no .onnx file under {self._address!r}; export the model to ONNX")
         # A listing names no commit, and the branch may have moved since.

@@ -1,6 +1,8 @@
 """Models and arrays that are in memory pass through files. This loads onnx, so import it only where it is needed."""
 
 import copy
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +13,8 @@ from google.protobuf.message import EncodeError
 from numpy.typing import ArrayLike, NDArray
 
 from whittle_onnx._errors import ModelError, OptionError
-from whittle_onnx._locations import external_locations
+from whittle_onnx._locations import external_locations, write_relocated
+from whittle_onnx._upload import find_files
 
 
 def _serialize(model: onnx.ModelProto) -> bytes | None:
@@ -43,6 +46,19 @@ def save_model(model: object, path: Path) -> None:
 
 def load_model(path: Path) -> onnx.ModelProto:
     return onnx.load_model(path)
+
+
+def load_through_links(path: Path) -> onnx.ModelProto:
+    """onnx refuses a data file that is a link, as each is in a Hugging Face cache."""
+    _, *data_files = find_files(path).items()
+    if not any(file.path.is_symlink() for _, file in data_files):
+        return load_model(path)
+    with tempfile.TemporaryDirectory(prefix="whittle-") as scratch:
+        copies = {location: str(number) for number, (location, _) in enumerate(data_files)}
+        for location, file in data_files:
+            shutil.copyfile(file.path, Path(scratch, copies[location]))
+        write_relocated(path, copies, Path(scratch, "model.onnx"))
+        return load_model(Path(scratch, "model.onnx"))
 
 
 def _as_array(name: str, value: ArrayLike) -> NDArray[np.generic]:

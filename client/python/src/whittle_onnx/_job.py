@@ -1,5 +1,7 @@
 """All that a local call and a server's call share. Either runs a Job, which goes from files to files."""
 
+import logging
+import numbers
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -7,13 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from whittle_onnx._errors import FileError, MissingFileError, OptionError, WhittleError
+from whittle_onnx._errors import MissingFileError, OptionError, add_reason
 from whittle_onnx._options import attachments_of, build_options
 from whittle_onnx._progress import Progress
+from whittle_onnx._table import warnings_of
 from whittle_onnx._types import EventCallback, ModelArgument, PathArgument, Result
 from whittle_onnx._variants import warn_of_failures
 from whittle_onnx.v1.options_pb2 import WEIGHTS_INLINE, Options
 from whittle_onnx.v1.report_pb2 import FolderReport, Summary
+
+_FOREVER_SECONDS = 1e8
+_log = logging.getLogger("whittle_onnx")
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,8 @@ def _options_of(base: Options | None, keywords: dict[str, Any], scratch: Path) -
     return build_options(base, keywords)
 
 
-def _source_of(model: ModelArgument, path: Path, *, shows_progress: bool | None) -> Path:
+def source_of(model: ModelArgument, path: Path, *, shows_progress: bool | None) -> Path:
+    """The model on disk. One that is in memory is saved at `path`."""
     if isinstance(model, str) and model.startswith("hf://"):
         from whittle_onnx._hub import fetch
 
@@ -97,13 +104,21 @@ def _check_output(output: PathArgument | None, options: Options, *, is_folder: b
         raise _invalid(f"cannot write {name!r}: it is a folder; give the name of a file")
 
 
+def _seconds(timeout: object) -> float | None:
+    if timeout is not None and not isinstance(timeout, numbers.Real):
+        raise _invalid(f"the timeout cannot be {timeout!r}; give a number of seconds")
+    return float(timeout) if timeout is not None and float(timeout) < _FOREVER_SECONDS else None
+
+
 def _check(job: Job) -> None:
+    if job.source.is_dir() and job.scratch.resolve().is_relative_to(job.source.resolve()):
+        raise _invalid("the temporary folder lies in the input folder, and would be copied; set TMPDIR to another")
     if job.request_id and not (job.request_id.isascii() and job.request_id.isprintable()):
         raise _invalid("the request's id is not one line of ASCII; give a plain one")
     arrays = [Path(getattr(holder, field)) for holder, field in attachments_of(job.options)]
     for path in [*arrays, *filter(None, [job.sample])]:
         if not path.exists():
-            raise MissingFileError(f"{str(path)!r} does not exist; check the path", "OPTION_INVALID")
+            raise MissingFileError.at(str(path))
 
 
 def _run(runner: Runner, job: Job) -> Any:
@@ -111,9 +126,9 @@ def _run(runner: Runner, job: Job) -> Any:
         with job.progress:
             return runner(job)
     except OSError as error:
-        if isinstance(error, WhittleError) or error is job.progress.failure:
-            raise
-        raise FileError.like(error) from error
+        if error is not job.progress.failure:
+            add_reason(error)
+        raise
 
 
 def _load(result: Path, *, as_bytes: bool) -> Any:
@@ -142,7 +157,7 @@ def run_job(
         scratch = Path(folder)
         chosen = _options_of(options, keywords, scratch)
         # Variants are named after it.
-        source = _source_of(
+        source = source_of(
             model, scratch / ("model.onnx" if chosen.variants else "input.onnx"), shows_progress=progress
         )
         _check_output(output, chosen, is_folder=source.is_dir())
@@ -157,13 +172,15 @@ def run_job(
             options=chosen,
             sample=_arrays_as_file(sample, scratch / "sample.npz"),
             reports=[Path(path) for path in ([report] if _is_path(report) else report or [])],
-            timeout=timeout,
+            timeout=_seconds(timeout),
             request_id=request_id,
             progress=Progress(on_event, is_shown=progress),
             scratch=scratch,
         )
         _check(job)
         summary = _run(runner, job)
+        for message in warnings_of(summary):
+            _log.warning("%s", message)
         if isinstance(summary, Summary):
             warn_of_failures(summary)
         if job.output is None or output is not None:

@@ -1,6 +1,7 @@
 """Tells the caller how a job goes: through its callback, and with a bar on a terminal or in a notebook."""
 
 import sys
+import threading
 from typing import Any, Self
 
 from whittle_onnx._types import EventCallback
@@ -21,6 +22,7 @@ class Progress:
         self._is_shown = is_watched() if is_shown is None else is_shown
         self._delay = 0 if is_shown else _QUIET_SECONDS
         self._bar: Any = None
+        self._has_ended = threading.Event()
         self.failure: BaseException | None = None  # Of the caller's callback.
 
     @property
@@ -32,11 +34,18 @@ class Progress:
             from tqdm.auto import tqdm
 
             self._bar = tqdm(desc="starting", bar_format=_NO_BAR, leave=False, delay=self._delay, miniters=0)
+            threading.Thread(target=self._keep_drawing, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._has_ended.set()
         if self._bar is not None:
             self._bar.close()
+
+    def _keep_drawing(self) -> None:
+        """Events may be seconds apart."""
+        while not self._has_ended.wait(_QUIET_SECONDS):
+            self._bar.update(0)
 
     def tell(self, event: Event) -> None:
         self._show_event(event)

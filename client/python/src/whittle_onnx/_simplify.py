@@ -1,12 +1,14 @@
 """onnxsim's function, so that a program moves over by changing its import."""
 
+import copy
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from whittle_onnx._errors import VerificationError
+from whittle_onnx._errors import OptionError, VerificationError
+from whittle_onnx._job import source_of
 from whittle_onnx._local import optimize
 from whittle_onnx._types import PathArgument
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 Shapes = Mapping[Any, Sequence[int]]
+_RULES = {"fuse_bn_into_conv": "fold-batch-normalization"}
 
 
 def _by_name(shapes: Shapes | None) -> dict[str, list[int]]:
@@ -22,13 +25,35 @@ def _by_name(shapes: Shapes | None) -> dict[str, list[int]]:
     return {name or "": list(shape) for name, shape in (shapes or {}).items()}
 
 
-def _original(model: "PathArgument | ModelProto") -> "ModelProto":
-    from whittle_onnx._hub import fetch
-    from whittle_onnx._in_memory import load_model
+def _copy_of(model: "PathArgument | ModelProto") -> "ModelProto":
+    from whittle_onnx._in_memory import load_through_links
 
-    if isinstance(model, str) and model.startswith("hf://"):
-        model = fetch(model, shows_progress=False)
-    return load_model(Path(model)) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(model, str | os.PathLike):
+        return copy.deepcopy(model)
+    return load_through_links(source_of(model, Path(), shows_progress=False))
+
+
+def _with_some_sizes(model: "PathArgument | ModelProto", shapes: dict[str, list[int]]) -> "ModelProto":
+    """To onnxsim, a size that is not positive leaves that dimension as it is."""
+    fixed = _copy_of(model)
+    inputs = {value.name: value for value in fixed.graph.input} | {"": fixed.graph.input[0]}
+    for name, sizes in shapes.items():
+        dims = inputs[name].type.tensor_type.shape.dim if name in inputs else []
+        if len(dims) != len(sizes):
+            raise OptionError(f"the model has no input {name!r} with {len(sizes)} dimensions", "OPTION_INVALID")
+        for dim, size in zip(dims, sizes, strict=True):
+            if size > 0:
+                dim.dim_value = size
+    return fixed
+
+
+def _rules_for(optimizers: Sequence[str]) -> list[str]:
+    """onnxsim's names have underscores, and Whittle's have none."""
+    if foreign := [name for name in optimizers if "_" in name and name not in _RULES]:
+        warnings.warn(
+            f"Whittle has no {', '.join(foreign)} to skip; `whittle rewrites` lists its own rules", stacklevel=3
+        )
+    return [_RULES.get(name, name) for name in optimizers if name not in foreign]
 
 
 def simplify(
@@ -57,21 +82,20 @@ def simplify(
     With `check_n` above 0, or with `input_data`, the answers are compared. If they differ or cannot be compared, this
     gives the original model and False. docs/migrating.md says which of onnxsim's arguments have no effect here.
     """
-    skipped = ["fold"] if skip_constant_folding else []
-    if skip_fuse_bn or "fuse_bn_into_conv" in (skipped_optimizers or ()):
-        skipped.append("fold-batch-normalization")
-    skipped += [name for name in skipped_optimizers or () if name != "fuse_bn_into_conv"]
+    skipped = [*(skipped_optimizers or ()), *["fold"] * skip_constant_folding, *["fuse_bn_into_conv"] * skip_fuse_bn]
+    shapes = _by_name(overwrite_input_shapes or (None if dynamic_input_shape else input_shapes))
+    partial = {name: sizes for name, sizes in shapes.items() if any(size <= 0 for size in sizes)}
     chosen: dict[str, Any] = {
         "verify": check_n > 0,
         "only": [] if perform_optimization else ["prune", "fold"],
-        "skip": skipped,
-        "input_shapes": _by_name(overwrite_input_shapes or (None if dynamic_input_shape else input_shapes)),
+        "skip": _rules_for(skipped),
+        "input_shapes": {name: sizes for name, sizes in shapes.items() if name not in partial},
         "sample": input_data,
         "unused_output": unused_output or [],
         "freeze_initializers": not mutable_initializer,
     }
     try:
-        return optimize(model, **(chosen | keywords)).model, True
+        return optimize(_with_some_sizes(model, partial) if partial else model, **(chosen | keywords)).model, True
     except VerificationError as error:
         warnings.warn(f"the model is left as it is, since {error}", stacklevel=2)
-        return _original(model), False
+        return _copy_of(model), False

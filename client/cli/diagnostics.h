@@ -14,6 +14,6 @@ void PrintWarnings(const v1::Summary& summary, const std::string& prefix = "");
 std::vector<v1::Failure> PrintFailures(const v1::Summary& summary, const std::string& prefix = "");
 
 // Prints both for a folder, and fails as the gravest. `consequence` ends the error.
-Result<> ReportTrouble(const v1::FolderReport& report, const std::string& consequence);
+Result<> PrintDiagnostics(const v1::FolderReport& report, const std::string& consequence);
 
 }  // namespace whittle::cli

@@ -1,4 +1,4 @@
-#include "client/cli/trouble.h"
+#include "client/cli/diagnostics.h"
 
 #include <fmt/ranges.h>
 
@@ -46,7 +46,7 @@ std::vector<v1::Failure> PrintFailures(const v1::Summary& summary, const std::st
   return failures;
 }
 
-Result<> ReportTrouble(const v1::FolderReport& report, const std::string& consequence) {
+Result<> PrintDiagnostics(const v1::FolderReport& report, const std::string& consequence) {
   std::vector<v1::Failure> failed;
   for (const auto* entries : {&report.models(), &report.uncopied_files()}) {
     for (const v1::FolderEntry& entry : *entries) {
