@@ -1,4 +1,4 @@
-"""A Kubernetes cluster of one node, in namespaces and cgroups of its own. Nothing of it can reach the machine's network."""
+"""A Kubernetes cluster of one node, in namespaces and cgroups of its own. It cannot reach the machine's network."""
 
 import contextlib
 import json

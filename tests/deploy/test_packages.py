@@ -11,8 +11,8 @@ import pytest
 
 import models
 from containers import BUILD_ENVIRONMENT, DEBIAN, ContainedServer, Container, open_folder, without_the_build
-from repository import repository_of_the_tree
 from harness import CHECKOUT, Whittled, run
+from repository import repository_of_the_tree
 
 PACKAGES = CHECKOUT / "build" / "package"
 USE_OF_THE_PYTHON_CLIENT = """

@@ -73,7 +73,8 @@ def test_it_works_on_a_bare_debian(tmp_path):
     }
     script = f"""set -e
         apt-get update -qq && apt-get install -qq --no-install-recommends python3-venv >/dev/null
-        cp /authorities.pem /etc/ssl/certs/ca-certificates.crt && export SSL_CERT_FILE=/authorities.pem PIP_CERT=/authorities.pem
+        cp /authorities.pem /etc/ssl/certs/ca-certificates.crt
+        export SSL_CERT_FILE=/authorities.pem PIP_CERT=/authorities.pem
         python3 -m venv /venv && {INSTALLS[0]}
         {USE}"""
     enter = [

@@ -18,8 +18,10 @@ PAGES = sorted(path.name for path in (CHECKOUT / "docs").glob("*.md"))
 RUN_ELSEWHERE = re.compile(r"(\./run test|\./run package|pip install .*?) *(#.*)?")
 GRAPHS = {
     "architecture.md": "g (float[N,3] x) => (y) <int64[1] rest = {-1}> { r = Relu(x)  y = Reshape(r, rest) }",
-    "rewrites.md": """g (float[batch,4,8] x) => (float[batch,32] y) <int64 zero = {0}, int64[1] axes = {0}, int64[1] rest = {32}> {
-        shape = Shape(x)  batch = Gather(shape, zero)  first = Unsqueeze(batch, axes)  dims = Concat <axis = 0> (first, rest)
+    "rewrites.md": """g (float[batch,4,8] x) => (float[batch,32] y)
+        <int64 zero = {0}, int64[1] axes = {0}, int64[1] rest = {32}> {
+        shape = Shape(x)  batch = Gather(shape, zero)  first = Unsqueeze(batch, axes)
+        dims = Concat <axis = 0> (first, rest)
         copy = Identity(x)  y = Reshape(copy, dims) }""",
 }
 # What differs from run to run, or from one processor to the next.

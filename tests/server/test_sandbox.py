@@ -1,4 +1,4 @@
-"""A worker that a model has taken over. Each attempt must work without the sandbox, or its failure would show nothing."""
+"""A worker that a model has taken over. Each attempt must work without the sandbox, or its failure shows nothing."""
 
 import contextlib
 import os

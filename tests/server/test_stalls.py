@@ -172,9 +172,11 @@ def test_sigterm_ends_it_with_the_log_unread(start):
 
 def test_sigterm_ends_it_while_its_start_hangs(tmp_path):
     os.mkfifo(tmp_path / "tokens")
-    with subprocess.Popen(
-        [PROGRAMS / "whittled", f"--token-file={tmp_path}/tokens", f"--spool-dir={tmp_path}"]
-    ) as server:
-        with (tmp_path / "tokens").open("w"):
-            server.send_signal(signal.SIGTERM)
-            assert server.wait(60) == 0
+    with (
+        subprocess.Popen(
+            [PROGRAMS / "whittled", f"--token-file={tmp_path}/tokens", f"--spool-dir={tmp_path}"]
+        ) as server,
+        (tmp_path / "tokens").open("w"),
+    ):
+        server.send_signal(signal.SIGTERM)
+        assert server.wait(60) == 0

@@ -98,7 +98,7 @@ def test_a_job_ends_before_the_container_runs_out_of_memory(small_cgroup, start,
     server = start("--job-memory=8GiB", program=inside)
     hungry = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21]>
         g (float[1] x) => (float[1] y) <int64[1] n = {400000000}> { e = Expand(x, n) s = Sin(e) y = ReduceMax(s) }""")
-    with pytest.raises(LimitError, match="past its memory limit of 600.0 MiB"):
+    with pytest.raises(LimitError, match=r"past its memory limit of 600\.0 MiB"):
         client_of(server, "first").optimize(hungry, verify=True, only=["prune"])
     events = small_cgroup / "memory.events"
     assert "oom_kill 0" in (events if events.exists() else small_cgroup / "memory.oom_control").read_text()

@@ -1,4 +1,4 @@
-"""Calls to a test's own server as plain HTTP/2, for what no gRPC library would send: a message that stays unfinished."""
+"""Calls to a test's own server as plain HTTP/2, for what no gRPC library would send: an unfinished message."""
 
 import contextlib
 import select

@@ -85,7 +85,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 entries.append({"type": "file", "path": path, "size": len(data), "oid": etag_of("", data)} | large)
         if not entries:
             return self.answer(404, {"X-Error-Code": "EntryNotFound"})
-        following = f'<{hub.next_pages or hub.endpoint}{urlsplit(self.path).path}?recursive=true&cursor={cursor + PAGE}>; rel="next"'
+        listing = (hub.next_pages or hub.endpoint) + urlsplit(self.path).path
+        following = f'<{listing}?recursive=true&cursor={cursor + PAGE}>; rel="next"'
         link = {"Link": following} if cursor + PAGE < len(entries) else {}
         return self.answer(200, link, json.dumps(entries[cursor : cursor + PAGE]).encode())
 

@@ -120,7 +120,8 @@ class _Repository:
 
     def _list(self, folder: str) -> list[str]:
         """list_repo_tree would send the token to wherever the next page is."""
-        tree = f"{constants.ENDPOINT}/api/{self._where['repo_type']}s/{self.name}/tree/{quote(self._where['revision'], safe='')}"
+        revision = quote(self._where["revision"], safe="")
+        tree = f"{constants.ENDPOINT}/api/{self._where['repo_type']}s/{self.name}/tree/{revision}"
         url = f"{tree}/{quote(folder)}".rstrip("/") + "?recursive=true&expand=false"
         paths: list[str] = []
         while url:
@@ -139,7 +140,8 @@ class _Repository:
 
     def _add_folder(self, folder: str) -> None:
         if constants.HF_HUB_OFFLINE:
-            return self._find_in_cache(folder)
+            self._find_in_cache(folder)
+            return
         paths = self._list(folder)
         if folder and not paths:
             nearest = difflib.get_close_matches(folder, list(filter(_is_model, self._list(""))), n=1, cutoff=0)

@@ -30,7 +30,7 @@ def optimize(model: ModelArgument, output: PathArgument | None = None, **keyword
 
     `model` is a file, a folder, an hf://OWNER/NAME/PATH, bytes or a ModelProto.
     Each flag of `whittle optimize` is a keyword, as in dtype="fp16" or dims={"batch": 1}, and overrides `options`.
-    `sample` and `calibration` are dicts of arrays or .npz files, and `binds` has an array or an .npy file for each input.
+    `sample` and `calibration` are dicts of arrays or .npz files, and `binds` a dict of arrays or .npy files.
     `report` is a .json or .html file to write. `progress` shows a bar; by default a terminal or a notebook gets one.
     `on_event` hears of progress, pass statistics and warnings; an exception from it cancels the job.
     `timeout` is in seconds. With `variants`, the output is a folder, and the summary has one for each in `variants`.
