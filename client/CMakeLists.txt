@@ -1,7 +1,7 @@
 # All that needs no gRPC.
 file(GLOB files CONFIGURE_DEPENDS directory/*.cc files/*.cc)
 add_library(whittle_local STATIC local.cc ${files})
-target_link_libraries(whittle_local PUBLIC whittle_conversion whittle_core PRIVATE Boost::headers)
+target_link_libraries(whittle_local PUBLIC whittle_conversion whittle_core PRIVATE $<BUILD_INTERFACE:Boost::headers>)
 
 add_library(whittle_client STATIC remote/client.cc remote/connection.cc remote/download.cc)
 target_link_libraries(whittle_client PUBLIC whittle_local whittle_protocol)

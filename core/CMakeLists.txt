@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(whittle_core STATIC ${sources})
 target_link_libraries(whittle_core
   PUBLIC whittle_base whittle_kernels
-  PRIVATE Boost::headers ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf libzip::zip)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf libzip::zip)
 # Their loops run over every weight or value of a model that is measured, and must become vector code.
 set_source_files_properties(tensor/magnitudes.cc quantize/inputs.cc quantize/matrix.cc quantize/noise.cc
   quantize/smoothing.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")

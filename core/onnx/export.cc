@@ -212,7 +212,8 @@ class Encoder {
         graph.AppendField(GraphProto::kValueInfoFieldNumber, DeclaredInfo(names_.Of(value), declaration));
       return;
     }
-    if (declaring_.room_bytes <= 0 || !(declaring_.adds_values || was_declared || !declaration.notes.empty())) return;
+    const bool is_wanted = declaring_.adds_values || was_declared || !declaration.notes.empty();
+    if (declaring_.room_bytes <= 0 || !is_wanted) return;
     constexpr int64_t kMaxHeaderLength = 6;
     const std::string info = ValueInfo(names_.Of(value), TypeToDeclare(value), declaration.notes);
     declaring_.room_bytes -= std::ssize(info) + kMaxHeaderLength;

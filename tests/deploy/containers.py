@@ -1,6 +1,7 @@
 """Runs a program much as a container engine would, where none can run: bubblewrap gives the mounts and namespaces."""
 
 import os
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,4 +66,15 @@ def open_folder(path):
 def without_the_build(*command):
     """The command, on this machine but with the checkout and the build environment out of its reach."""
     hidden = [word for folder in (CHECKOUT, BUILD_ENVIRONMENT) for word in ("--tmpfs", folder)]
-    return ["bwrap", "--dev-bind", "/", "/", *hidden, "--chdir", "/", "--unsetenv", "CONDA_PREFIX", *command]
+    return [
+        shutil.which("bwrap"),
+        "--dev-bind",
+        "/",
+        "/",
+        *hidden,
+        "--chdir",
+        "/",
+        "--unsetenv",
+        "CONDA_PREFIX",
+        *command,
+    ]

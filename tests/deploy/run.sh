@@ -40,7 +40,7 @@ make_debian() {
 
 # Prints the folder of an environment such as a user of the C++ client has: docs/packages.md lists these packages.
 make_consumer_environment() {
-  local wanted='cmake|cxx-compiler|fmt|gxx|libgrpc|libonnx|libprotobuf|ninja|ocl-icd|opencl-headers|openssl|zlib'
+  local wanted='cmake|cxx-compiler|fmt|gxx|libgrpc|libonnx|libprotobuf|libzip|ninja|ocl-icd|opencl-headers|openssl|zlib'
   grep -E "^[a-z]|^  - (conda-forge|nodefaults|($wanted)=.*)$" "$root/environment.yml" >"$root/build/consumer.yml"
   environment_of "$root/build/consumer.yml"
 }

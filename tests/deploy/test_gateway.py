@@ -11,6 +11,7 @@ import pytest
 import models
 import whittle_onnx
 from harness import CHECKOUT, PROGRAMS, Daemon, Whittled, free_port, is_open, make_certificate, run, wait_for
+from whittle_onnx._progress import Progress
 from whittle_onnx._upload import Upload, find_files, plan_upload
 from whittle_onnx.v1.service_pb2 import STAGE_IMPORTING, OptimizeStreamRequest, OptimizeStreamResponse
 
@@ -120,7 +121,9 @@ def test_every_job_survives_a_rolling_restart(gateway, tmp_path):
 
 
 def upload_of(model):
-    return Upload(*plan_upload(find_files(model), whittle_onnx.Options(), None)).messages()
+    return Upload(
+        *plan_upload(find_files(model), whittle_onnx.Options(), None), Progress(None, is_shown=False)
+    ).messages()
 
 
 def test_a_running_job_reaches_a_slow_reader_though_its_replica_stops(gateway, tmp_path):
