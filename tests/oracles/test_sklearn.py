@@ -97,6 +97,14 @@ def test_verification_passes_on_thirty_pipelines(folder):
     assert {name: each["failure"]["message"] for name, each in summaries.items() if "failure" in each} == {}
 
 
+def test_no_pipeline_grows(folder, tmp_path):
+    optimize_folder(folder, tmp_path / "out")
+    growth = {
+        path.name: (tmp_path / "out" / path.name).stat().st_size - path.stat().st_size for path in folder.iterdir()
+    }
+    assert {name: size for name, size in growth.items() if size > 0} == {}
+
+
 def test_a_fault_planted_in_any_model_of_weights_is_found(folder, tmp_path):
     planted = 0
     for path in sorted(folder.iterdir()):
