@@ -193,8 +193,8 @@ Result<> RunServer(Config config) {
   ShieldProcess();
   // Operators send it after they rotate a file, which is read again in any case.
   std::signal(SIGHUP, SIG_IGN);
-  // Each call has a thread, and each arena would keep its own peak of buffers.
-  mallopt(M_ARENA_MAX, 2);
+  // Each arena would keep its own peak of buffers, and malloc_trim gives back the top of the first one only.
+  mallopt(M_ARENA_MAX, 1);
   // A chunk's memory serves the next, rather than going back to the kernel in between. A whole model's does go back.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);

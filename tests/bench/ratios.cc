@@ -122,7 +122,7 @@ void MeasureScaling(Scorecard& card) {
   const Server one({"--workers", "1"});
   const Server two({"--workers", "2"});
   const std::vector<double> seconds =
-      TimeInTurns(3, {[&] { RunJobs(one, model, kJobs); }, [&] { RunJobs(two, model, kJobs); }});
+      TimeInTurns(15, {[&] { RunJobs(one, model, kJobs); }, [&] { RunJobs(two, model, kJobs); }});
   Scorecard::Note("jobs of 9000 nodes a second, one worker", fmt::format("{:.1f}", kJobs / seconds[0]));
   Scorecard::Note("with two workers", fmt::format("{:.1f}", kJobs / seconds[1]));
   card.Check("ratio", fmt::format("{:.2f}", seconds[0] / seconds[1]), seconds[0] / seconds[1] >= 1.5, "at least 1.5");
