@@ -93,7 +93,9 @@ class Fetcher {
     return {};
   }
 
+  // Once, since each time reads the whole file for its digest, and both a folder and its models name a data file.
   Result<> Add(const RemoteFile& file) {
+    if (!added_.insert(file.path).second) return {};
     return cache_.Add(
         file, repository_.commit(), [&](File& partial) { return Complete(file, partial); }, request_.stop_token);
   }
@@ -125,6 +127,7 @@ class Fetcher {
   Settings settings_ = Settings::FromEnvironment();
   Repository repository_{address_, settings_, request_.stop_token};
   Cache cache_{settings_.cache, address_};
+  std::set<std::string> added_;
 };
 
 }  // namespace

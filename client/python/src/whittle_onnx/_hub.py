@@ -65,6 +65,7 @@ class _Repository:
             "revision": unquote(address["revision"] or "main"),
         }
         self._snapshot = Path()
+        self._added: set[str] = set()  # A folder and its models name the same data files, and each check reads all.
 
     def fetch(self, path: str) -> Path:
         if not (path and self._add(path)):
@@ -75,6 +76,8 @@ class _Repository:
 
     def _add(self, path: str) -> bool:
         """False if the repository has no such file."""
+        if path in self._added:
+            return True
         try:
             link = Path(hub.hf_hub_download(filename=path, **self._where))
         except errors.LocalEntryNotFoundError as error:
@@ -92,6 +95,7 @@ class _Repository:
         self._snapshot = link.parents[path.count("/")]
         self._where["revision"] = self._snapshot.name
         self._check_digest(path)
+        self._added.add(path)
         if _is_model(path):
             self._add_data_of(path)
         return True
